@@ -1,0 +1,22 @@
+//! The rules of Patchwright. Nothing here does I/O or reads a clock or a random source.
+
+pub mod approval;
+pub mod argv;
+pub mod contract;
+pub mod evidence;
+pub mod id;
+pub mod policy;
+pub mod preview;
+pub mod problem;
+pub mod redact;
+pub mod settings;
+pub mod task;
+pub mod timestamp;
+pub mod token;
+pub mod toml_file;
+pub mod transcript;
+pub mod visible;
+
+pub use id::{ApprovalId, BranchName, CommitId, Digest, TaskId, TreeId};
+pub use problem::Problem;
+pub use timestamp::Timestamp;

@@ -1,0 +1,318 @@
+//! Capabilities, and the rules that allow, confirm or deny them. The strictest matching rule wins.
+
+use std::fmt;
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobSet};
+use serde::{Deserialize, Serialize};
+
+use crate::argv::Argv;
+use crate::contract::Gate;
+use crate::settings::expand_home;
+use crate::{Digest, Problem, toml_file};
+
+const DEFAULT: &str = include_str!("../../../policies/default.toml");
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Capability {
+    Agent,
+    Provider,
+    Mcp,
+    Setup,
+    Check,
+    Network,
+    Escalate,
+    Change,
+    Deliver,
+    Merge,
+}
+
+impl Capability {
+    pub const ALL: [Self; 10] = {
+        use Capability::*;
+        [Agent, Provider, Mcp, Setup, Check, Network, Escalate, Change, Deliver, Merge]
+    };
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Agent => "agent",
+            Self::Provider => "provider",
+            Self::Mcp => "mcp",
+            Self::Setup => "setup",
+            Self::Check => "check",
+            Self::Network => "network",
+            Self::Escalate => "escalate",
+            Self::Change => "change",
+            Self::Deliver => "deliver",
+            Self::Merge => "merge",
+        }
+    }
+
+    /// The decision that has no meaning for this capability, and why.
+    fn refuses(self) -> Option<(Decision, &'static str)> {
+        match self {
+            Self::Deliver | Self::Merge | Self::Escalate => Some((Decision::Allow, "only you can approve it")),
+            Self::Agent | Self::Provider | Self::Mcp => Some((Decision::Confirm, "it is either allowed or denied")),
+            Self::Setup | Self::Check | Self::Network | Self::Change => None,
+        }
+    }
+}
+
+impl fmt::Display for Capability {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// From the most lenient to the strictest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Decision {
+    Allow,
+    Confirm,
+    Deny,
+}
+
+impl fmt::Display for Decision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Allow => "allow",
+            Self::Confirm => "confirm",
+            Self::Deny => "deny",
+        })
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub name: String,
+    pub capabilities: Vec<Capability>,
+    /// Globs over the checkout's path. Absent means every repository.
+    pub repositories: Option<Vec<String>>,
+    /// Globs over what is asked for: a program, a path, a branch, an agent. Absent means everything.
+    pub subjects: Option<Vec<String>>,
+    /// Subjects that the rule leaves alone.
+    pub except: Option<Vec<String>>,
+    pub decision: Decision,
+    pub reason: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct File {
+    #[serde(default)]
+    rule: Vec<Rule>,
+}
+
+/// A rule and the file that holds it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sourced {
+    pub source: String,
+    #[serde(flatten)]
+    pub rule: Rule,
+}
+
+impl Sourced {
+    /// "rule "name" in policy.toml: its reason"
+    pub fn cite(&self) -> String {
+        let reason = self.rule.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        format!("rule {:?} in {}{reason}", self.rule.name, self.source)
+    }
+}
+
+struct Compiled {
+    sourced: Sourced,
+    subjects: Option<GlobSet>,
+    except: Option<GlobSet>,
+}
+
+/// The default rules and the operator's, as far as they apply to one repository.
+pub struct Policy {
+    rules: Vec<Compiled>,
+}
+
+impl Policy {
+    /// `operator` is the content of `policy.toml`, and `home` is what `~` stands for in it.
+    pub fn load(operator: &[u8], home: &Path, repository: &Path) -> Result<Self, Problem> {
+        let mut rules = Vec::new();
+        for (source, bytes) in [("the default policy", DEFAULT.as_bytes()), ("policy.toml", operator)] {
+            for rule in toml_file::parse::<File>(source, bytes)?.rule {
+                let refuse =
+                    |cause: String, hint: &str| Problem::new(format!("{source}, rule {:?}: {cause}", rule.name), hint);
+                for capability in &rule.capabilities {
+                    if let Some((decision, why)) = capability.refuses().filter(|(d, _)| *d == rule.decision) {
+                        return Err(refuse(
+                            format!("no rule can {decision} `{capability}`: {why}"),
+                            "change its `decision`",
+                        ));
+                    }
+                }
+                let lists = [&rule.repositories, &rule.subjects];
+                if rule.capabilities.is_empty() || lists.into_iter().flatten().any(Vec::is_empty) {
+                    return Err(refuse("an empty list matches nothing".into(), "fill the list in, or leave it out"));
+                }
+                let compile = |patterns: Option<&Vec<String>>| {
+                    let set = patterns.map(|patterns| glob_set(patterns, home)).transpose();
+                    set.map_err(|error| refuse(error.to_string(), "correct the pattern"))
+                };
+                let (subjects, except) = (compile(rule.subjects.as_ref())?, compile(rule.except.as_ref())?);
+                let applies = compile(rule.repositories.as_ref())?;
+                if applies.is_none_or(|set| repository.ancestors().any(|path| set.is_match(path))) {
+                    rules.push(Compiled { sourced: Sourced { source: source.into(), rule }, subjects, except });
+                }
+            }
+        }
+        Ok(Self { rules })
+    }
+
+    /// Comments, layout and rules for other repositories do not change it.
+    pub fn digest(&self) -> Digest {
+        Digest::of_value(&self.rules().collect::<Vec<_>>())
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = &Sourced> {
+        self.rules.iter().map(|compiled| &compiled.sourced)
+    }
+
+    /// In the order of the files.
+    pub fn matching(&self, capability: Capability, subject: &str) -> impl Iterator<Item = &Sourced> {
+        let covers = move |set: &GlobSet| Path::new(subject).ancestors().any(|path| set.is_match(path));
+        self.rules
+            .iter()
+            .filter(move |compiled| compiled.sourced.rule.capabilities.contains(&capability))
+            .filter(move |compiled| compiled.subjects.as_ref().is_none_or(covers))
+            .filter(move |compiled| !compiled.except.as_ref().is_some_and(covers))
+            .map(|compiled| &compiled.sourced)
+    }
+
+    /// The rule that decides. Of equally strict rules it is the last, so the operator's own is named.
+    pub fn decide(&self, capability: Capability, subject: &str) -> &Sourced {
+        let strictest = self.matching(capability, subject).max_by_key(|sourced| sourced.rule.decision);
+        strictest.expect("the default policy has a rule for every capability")
+    }
+
+    /// Refuses what is denied. Returns the rule that asks for confirmation, if one does.
+    pub fn permit(&self, capability: Capability, subject: &str) -> Result<Option<&Sourced>, Problem> {
+        let decided = self.decide(capability, subject);
+        match decided.rule.decision {
+            Decision::Allow => Ok(None),
+            Decision::Confirm => Ok(Some(decided)),
+            Decision::Deny => Err(Problem::new(
+                format!("policy denies `{capability}` for {subject:?}, by {}", decided.cite()),
+                "`patchwright policy explain` shows the rules; they are in policy.toml",
+            )),
+        }
+    }
+
+    /// How a setup command or a check may run.
+    pub fn gate(&self, capability: Capability, argv: &Argv, network: bool) -> Result<Gate, Problem> {
+        let program = argv.program_name();
+        let unconfined = self.permit(capability, program)?;
+        // Nothing holds an unconfined command off the network.
+        let uses_network = network || unconfined.is_some();
+        let confirm = if uses_network { self.permit(Capability::Network, program)? } else { None };
+        Ok(match (unconfined, confirm) {
+            (Some(rule), _) => Gate::Unconfined { why: rule.cite() },
+            (None, Some(rule)) => Gate::Confirm { why: rule.cite() },
+            (None, None) => Gate::Open,
+        })
+    }
+}
+
+fn glob_set(patterns: &[String], home: &Path) -> Result<GlobSet, globset::Error> {
+    let home = globset::escape(&home.to_string_lossy());
+    let mut set = GlobSet::builder();
+    for pattern in patterns {
+        let pattern = expand_home(pattern.trim_start_matches("./").trim_end_matches('/'), Path::new(&home));
+        set.add(GlobBuilder::new(&pattern.to_string_lossy()).build()?);
+    }
+    set.build()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Capability::*;
+    use super::Decision::*;
+    use super::*;
+
+    const OPERATOR: &str = r#"
+        [[rule]]
+        name = "docker is fine"
+        capabilities = ["check"]
+        subjects = ["docker"]
+        decision = "allow"
+
+        [[rule]]
+        name = "work stays with one provider"
+        capabilities = ["provider"]
+        repositories = ["~/work/"]
+        except = ["azure"]
+        decision = "deny"
+
+        [[rule]]
+        name = "no migrations"
+        capabilities = ["change"]
+        subjects = ["db/migrations", "*.pem"]
+        decision = "deny"
+    "#;
+
+    fn load(text: &str, repository: &str) -> Result<Policy, Problem> {
+        Policy::load(text.as_bytes(), Path::new("/home/[me]"), Path::new(repository))
+    }
+
+    #[test]
+    fn the_strictest_matching_rule_decides() {
+        let (work, toy) = ("/home/[me]/work/api", "/home/[me]/toy");
+        for (repository, capability, subject, decision, rule) in [
+            (toy, Check, "cargo", Allow, "sandboxed work"),
+            (toy, Check, "docker", Confirm, "tools that need the host"),
+            (toy, Setup, "swift", Confirm, "tools that need the host"),
+            (toy, Provider, "openai", Allow, "sandboxed work"),
+            (work, Provider, "openai", Deny, "work stays with one provider"),
+            (work, Provider, "azure", Allow, "sandboxed work"),
+            (toy, Change, "db/migrations/1.sql", Deny, "no migrations"),
+            (toy, Change, "deep/down/key.pem", Deny, "no migrations"),
+            (toy, Change, ".github/workflows/ci.yml", Confirm, "files that steer tools"),
+            (toy, Change, "src/lib.rs", Allow, "sandboxed work"),
+            (toy, Merge, "main", Confirm, "the operator decides"),
+        ] {
+            let policy = load(OPERATOR, repository).unwrap();
+            let decided = &policy.decide(capability, subject).rule;
+            assert_eq!((decided.decision, decided.name.as_str()), (decision, rule), "{capability} {subject}");
+        }
+    }
+
+    #[test]
+    fn the_default_policy_covers_every_capability() {
+        let policy = load("", "/r").unwrap();
+        for capability in Capability::ALL {
+            assert!(policy.rules().any(|s| s.rule.capabilities.contains(&capability) && s.rule.subjects.is_none()));
+        }
+    }
+
+    #[test]
+    fn no_policy_can_approve_a_delivery_or_a_merge() {
+        for capability in ["deliver", "merge"] {
+            let text = format!("[[rule]]\nname = \"trust\"\ncapabilities = [\"{capability}\"]\ndecision = \"allow\"");
+            assert!(load(&text, "/r").err().unwrap().message.contains("only you can approve it"));
+        }
+    }
+
+    #[test]
+    fn a_denied_network_also_stops_unconfined_commands() {
+        let policy =
+            load("[[rule]]\nname = \"offline\"\ncapabilities = [\"network\"]\ndecision = \"deny\"", "/r").unwrap();
+        assert_eq!(policy.gate(Check, &Argv::new("make", ["test"]), false), Ok(Gate::Open));
+        assert!(policy.gate(Check, &Argv::new("/usr/bin/docker", ["ps"]), false).is_err());
+    }
+
+    #[test]
+    fn the_digest_follows_the_rules_that_apply() {
+        let digest = |text: &str, repository| load(text, repository).unwrap().digest();
+        assert_eq!(digest(OPERATOR, "/r"), digest(&format!("# note\n{OPERATOR}"), "/r"));
+        assert_eq!(digest(OPERATOR, "/r"), digest(&OPERATOR.replace("azure", "other"), "/r"));
+        assert_ne!(digest(OPERATOR, "/r"), digest("", "/r"));
+    }
+}

@@ -1,0 +1,205 @@
+//! Exactly what an approval covers. Its digest is the SHA-256 of its canonical JSON.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::argv::Argv;
+use crate::contract::Contract;
+use crate::evidence::{Confinement, Evidence, Review};
+use crate::{BranchName, CommitId, Digest, TaskId, TreeId};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Preview {
+    pub task: TaskId,
+    pub repository: PathBuf,
+    pub policy: Digest,
+    /// Of the contract, and so of the instruction sources. Absent while the task is being planned.
+    pub contract: Option<Digest>,
+    pub subject: Subject,
+}
+
+impl Preview {
+    pub fn digest(&self) -> Digest {
+        Digest::of_value(self)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "class", rename_all = "camelCase")]
+pub enum Subject {
+    Preparation(Box<Contract>),
+    Runtime(Escalation),
+    Command(Launch),
+    Delivery(Box<Delivery>),
+    Merge(Box<Merge>),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Class {
+    Preparation,
+    Runtime,
+    Command,
+    Delivery,
+    Merge,
+}
+
+impl Class {
+    /// Whether a live process waits for the answer, so that the request ends with it.
+    pub fn is_in_flight(self) -> bool {
+        matches!(self, Self::Runtime | Self::Command)
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Preparation => "preparation",
+            Self::Runtime => "runtime",
+            Self::Command => "command",
+            Self::Delivery => "delivery",
+            Self::Merge => "merge",
+        })
+    }
+}
+
+impl Subject {
+    pub fn class(&self) -> Class {
+        match self {
+            Self::Preparation(_) => Class::Preparation,
+            Self::Runtime(_) => Class::Runtime,
+            Self::Command(_) => Class::Command,
+            Self::Delivery(_) => Class::Delivery,
+            Self::Merge(_) => Class::Merge,
+        }
+    }
+
+    /// The outside writes that it covers, in order.
+    pub fn actions(&self) -> &[Action] {
+        match self {
+            Self::Delivery(delivery) => &delivery.actions,
+            Self::Merge(merge) => std::slice::from_ref(&merge.action),
+            Self::Preparation(_) | Self::Runtime(_) | Self::Command(_) => &[],
+        }
+    }
+
+    /// The stored texts that it refers to.
+    pub fn texts(&self) -> Vec<&Digest> {
+        match self {
+            Self::Preparation(contract) => {
+                [&contract.goal].into_iter().chain(&contract.notes).chain(&contract.plan).collect()
+            }
+            Self::Runtime(escalation) => [&escalation.text].into_iter().chain(&escalation.reason).collect(),
+            Self::Delivery(delivery) => vec![&delivery.review.report],
+            Self::Command(_) | Self::Merge(_) => vec![],
+        }
+    }
+}
+
+/// Something that the agent asks for in the middle of a turn.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Escalation {
+    pub kind: EscalationKind,
+    /// The command or the patch.
+    pub text: Digest,
+    pub directory: String,
+    pub reason: Option<Digest>,
+    /// Whether Patchwright's own sandbox still holds it once the agent's is lifted.
+    pub confinement: Confinement,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum EscalationKind {
+    Command,
+    Edit,
+}
+
+impl Escalation {
+    /// What "this exact command for this task" remembers. An unconfined command is asked for every time.
+    pub fn standing_key(&self) -> Option<Digest> {
+        (self.kind == EscalationKind::Command && self.confinement == Confinement::Sandboxed)
+            .then(|| Digest::of_value(&(&self.text, &self.directory)))
+    }
+}
+
+/// One run of a program that the contract alone does not cover.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Launch {
+    pub name: String,
+    pub argv: Argv,
+    pub directory: PathBuf,
+    pub commit: CommitId,
+    pub network: bool,
+    pub confinement: Confinement,
+    pub why: String,
+}
+
+/// The engine's commit of the agent's work.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Change {
+    pub head: CommitId,
+    pub tree: TreeId,
+    /// The merge-base with the base branch.
+    pub base: CommitId,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Delivery {
+    pub change: Change,
+    /// Every commit that the target lacks, newest first.
+    pub commits: Vec<CommitId>,
+    pub evidence: Vec<Evidence>,
+    pub review: Review,
+    /// What policy wants pointed out.
+    pub flags: Vec<String>,
+    pub actions: Vec<Action>,
+}
+
+/// Where the base branch stands and where a merge would take it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Landing {
+    pub head: CommitId,
+    pub base: CommitId,
+    pub base_tree: TreeId,
+    /// The head itself, if the merge is a fast-forward.
+    pub result: CommitId,
+    pub result_tree: TreeId,
+    /// Every commit that the base branch gains, newest first.
+    pub commits: Vec<CommitId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Merge {
+    pub landing: Landing,
+    pub evidence: Vec<Evidence>,
+    pub action: Action,
+}
+
+/// A write to the outside.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Action {
+    /// Creates a branch in the operator's repository, or fast-forwards it from exactly `from`.
+    AdvanceBranch { repository: PathBuf, branch: BranchName, from: Option<CommitId>, to: CommitId },
+}
+
+impl Action {
+    /// The idempotency key. It does not depend on the approval, so approving again repeats nothing.
+    pub fn key(&self, task: &TaskId) -> Digest {
+        Digest::of_value(&(task, self))
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::AdvanceBranch { branch, from, to, .. } = self;
+        match from {
+            None => write!(f, "create branch {branch} at {}", to.short()),
+            Some(from) => write!(f, "advance {branch} from {} to {}", from.short(), to.short()),
+        }
+    }
+}

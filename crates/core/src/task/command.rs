@@ -1,0 +1,133 @@
+//! Everything that can be asked of a task, and the one function that answers.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::draft::Draft;
+use super::{Event, Incoming, Request, Stage, Task};
+use crate::approval::Scope;
+use crate::contract::Contract;
+use crate::evidence::{Evidence, Review};
+use crate::preview::{Action, Change, Escalation, Landing, Launch};
+use crate::transcript::{Role, Usage};
+use crate::{ApprovalId, CommitId, Digest, Problem, Timestamp};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Command {
+    Order(Order),
+    /// From the effect that was started at `step`.
+    Report {
+        step: u64,
+        report: Report,
+    },
+    /// What became of the open write. It counts whatever has happened to the task since.
+    Settle {
+        key: Digest,
+        settlement: Settlement,
+    },
+    Transcribe {
+        role: Role,
+        entries: Vec<Digest>,
+    },
+    Spend(Usage),
+    /// The digest of the policy as it is now.
+    SeePolicy(Digest),
+    /// Whatever was working on the task has stopped, through a halt or a restart.
+    Interrupt,
+    Collect,
+}
+
+/// What the operator asks.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Order {
+    Approve { id: ApprovalId, digest: Digest, scope: Scope },
+    Decline { id: ApprovalId, note: Option<Digest> },
+    Steer { note: Digest },
+    Pause,
+    Resume,
+    Cancel,
+    Retry { replan: bool },
+}
+
+/// What an effect has found or needs.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Report {
+    /// It cannot go on.
+    Stuck(Problem),
+    Assessed(Box<Contract>),
+    CheckedOut(PathBuf),
+    SetUp,
+    BaseMerged(Incoming),
+    BaseApplied,
+
+    ThreadStarted(String),
+    TurnEnded {
+        heard: usize,
+    },
+    AskRuntime(Escalation),
+    AskCommand(Launch),
+    /// It is about to act on a granted `runtime` or `command` approval.
+    Use(ApprovalId),
+    /// The agent no longer waits for this approval.
+    Withdraw(ApprovalId),
+
+    Committed(Change),
+    /// The worktree holds what the last commit holds.
+    Unchanged,
+    /// The worktree holds what the base holds.
+    Empty,
+    Unresolved(Vec<String>),
+    Ran(Evidence),
+    Verified,
+    Reviewed(Review),
+
+    Proposed {
+        commits: Vec<CommitId>,
+        flags: Vec<String>,
+        actions: Vec<Action>,
+    },
+    Landing(Landing),
+    Conflict {
+        base: CommitId,
+    },
+    MergedElsewhere,
+    /// The precondition holds, and it is about to write.
+    Intend,
+    /// The precondition no longer holds, for this reason.
+    Stale(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Settlement {
+    Done,
+    /// Reading shows that it did not take effect and no longer can.
+    NotDone,
+    Refused(Problem),
+    /// It may have taken effect. Settle it by reading, never by writing again.
+    Unknown(Problem),
+}
+
+pub fn create(request: Request, policy: Digest) -> Vec<Event> {
+    vec![Event::Created { request, policy }, Event::Entered { stage: Stage::Assessing }]
+}
+
+/// A refusal changes nothing.
+pub fn decide(task: &Task, command: Command, now: Timestamp) -> Result<Vec<Event>, Problem> {
+    let mut draft = Draft::new(task, now);
+    match command {
+        Command::Order(order) => draft.obey(order)?,
+        Command::Report { step, report } => draft.accept(step, report)?,
+        Command::Settle { key, settlement } => draft.settle(key, settlement)?,
+        Command::Transcribe { role, entries } => {
+            entries.into_iter().for_each(|entry| draft.emit(Event::Transcribed { role, entry }));
+        }
+        Command::Spend(usage) => draft.emit(Event::TokensUsed(usage)),
+        Command::SeePolicy(policy) => draft.see_policy(policy),
+        Command::Interrupt => draft.interrupt("the process that asked has stopped"),
+        Command::Collect if task.stage == Stage::Completed && !task.collected => draft.emit(Event::Collected),
+        Command::Collect => return Err(draft.refuse("collected", "only a completed task is removed")),
+    }
+    Ok(draft.finish())
+}

@@ -1,0 +1,176 @@
+//! The task machine: [`decide`] turns a command into events, [`Task::apply`] folds them into state, and
+//! [`Task::next`] says what the engine should do about that state.
+
+mod command;
+mod draft;
+mod effect;
+mod event;
+mod operator;
+mod outcome;
+mod state;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::command::{Command, Order, Report, Settlement, create, decide};
+pub use self::effect::Effect;
+pub use self::event::Event;
+pub use self::outcome::could_not_run;
+pub use self::state::{Hold, HoldKind, Stage, State};
+use crate::approval::{Approval, Intent};
+use crate::contract::Contract;
+use crate::evidence::{Evidence, Review};
+use crate::preview::{Change, Landing, Launch};
+use crate::transcript::Usage;
+use crate::{BranchName, CommitId, Digest, TaskId, Timestamp, TreeId};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub repository: PathBuf,
+    pub base_branch: BranchName,
+    pub title: String,
+    pub goal: Digest,
+    /// Absent means the agent that the settings choose.
+    pub agent: Option<String>,
+    pub plan: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Task {
+    pub id: TaskId,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    pub request: Request,
+    pub stage: Stage,
+    pub hold: Option<Hold>,
+    /// Rises whenever work in progress loses its purpose. A report from an earlier step is refused.
+    pub step: u64,
+    /// The policy that the engine last saw for this repository.
+    pub policy: Digest,
+
+    /// The operator's notes on plans.
+    pub notes: Vec<Digest>,
+    pub contract: Option<Contract>,
+
+    /// Those that are pending or granted.
+    pub approvals: Vec<Approval>,
+    pub approvals_asked: u32,
+    /// Agent commands that the operator allowed for the rest of the task.
+    pub standing: Vec<Digest>,
+    /// The run that a `command` approval was last used for, until its evidence arrives.
+    pub launched: Option<Launch>,
+
+    /// The commit of the base branch that the work should stand on.
+    pub base: Option<CommitId>,
+    pub worktree: Option<Worktree>,
+    /// A merge of `base` that is built but not yet in the worktree.
+    pub incoming: Option<Incoming>,
+    /// Files that a merge of the base left with conflict markers.
+    pub conflicts: Vec<String>,
+
+    pub thread: Option<Thread>,
+    pub turn_due: bool,
+    /// What the agent must hear. It leaves only when a turn that was told it has ended.
+    pub inbox: Vec<Feedback>,
+    /// Repair rounds since the operator last stepped in.
+    pub repairs: u32,
+    pub usage: Usage,
+
+    pub change: Option<Change>,
+    pub evidence: Vec<Evidence>,
+    pub review: Option<Review>,
+    pub delivered: Option<CommitId>,
+    pub landing: Option<Landing>,
+    /// Whether `landing` was worked out since the task last began monitoring.
+    pub landing_is_fresh: bool,
+
+    pub write: Option<OpenWrite>,
+    pub writes_begun: u32,
+    /// Idempotency keys of the writes that took effect.
+    pub written: Vec<Digest>,
+
+    pub ending: Option<Ending>,
+    /// `gc` has removed the worktree.
+    pub collected: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worktree {
+    pub path: PathBuf,
+    /// The newest commit of the base branch whose content it holds.
+    pub base: CommitId,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Incoming {
+    pub base: CommitId,
+    pub tree: TreeId,
+    pub conflicts: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Thread {
+    pub id: String,
+    /// A turn that was told the current contract has ended on it.
+    pub briefed: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Feedback {
+    Note {
+        text: Digest,
+    },
+    Checks {
+        failed: Vec<Evidence>,
+    },
+    Findings {
+        report: Digest,
+    },
+    /// The base has moved, and the change conflicts with it or fails on it.
+    BaseMoved {
+        base: CommitId,
+    },
+    /// Conflict markers are still in the worktree.
+    Unresolved {
+        paths: Vec<String>,
+    },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OpenWrite {
+    pub intent: Intent,
+    /// Reading did not settle it. Nothing is repeated, and it is read again when the operator resumes.
+    pub unknown: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Ending {
+    Merged {
+        commit: CommitId,
+    },
+    NoChange,
+    /// The base branch came to hold the change without Patchwright.
+    MergedElsewhere,
+}
+
+impl Task {
+    pub fn pending(&self) -> impl Iterator<Item = &Approval> {
+        self.approvals.iter().filter(|approval| approval.is_pending())
+    }
+
+    pub fn head(&self) -> Option<&CommitId> {
+        self.change.as_ref().map(|change| &change.head)
+    }
+
+    /// The review of the current head.
+    pub fn current_review(&self) -> Option<&Review> {
+        self.review.as_ref().filter(|review| Some(&review.commit) == self.head())
+    }
+}

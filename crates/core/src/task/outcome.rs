@@ -1,0 +1,326 @@
+//! What the engine's effects report, and where each outcome takes the task.
+
+use super::draft::Draft;
+use super::{Effect, Ending, Event, Feedback, HoldKind, Report, Settlement, Stage, Worktree};
+use crate::approval::Intent;
+use crate::contract::Gate;
+use crate::evidence::{self, Confinement, Evidence, Kind, Status, Verdict};
+use crate::preview::{Action, Delivery, Merge, Subject};
+use crate::problem::{counted, some_of};
+use crate::{ApprovalId, CommitId, Digest, Problem};
+
+const LAPSED: &str = "the grant has expired";
+
+impl Draft {
+    /// A report counts only from the effect that the task now calls for.
+    pub(super) fn accept(&mut self, step: u64, report: Report) -> Result<(), Problem> {
+        let effect = self.task.next().filter(|_| step == self.task.step);
+        effect.and_then(|effect| self.follow(effect, report)).ok_or_else(|| self.out_of_turn())
+    }
+
+    fn out_of_turn(&self) -> Problem {
+        let message = format!("task {} does not expect that outcome while it is {}", self.task.id, self.task.state());
+        Problem::new(message, format!("{} tries the step again", self.command("resume")))
+    }
+
+    /// `None` refuses the report.
+    fn follow(&mut self, effect: Effect, report: Report) -> Option<()> {
+        match (effect, report) {
+            (Effect::Settle(_), _) => return None,
+            (_, Report::Stuck(reason)) => self.hold(HoldKind::Blocked, reason),
+            (Effect::Assess, Report::Assessed(contract)) => {
+                self.emit(Event::Assessed(contract.clone()));
+                self.enter(Stage::Planned);
+                self.enter(Stage::AwaitingPreparationApproval);
+                self.ask(Subject::Preparation(contract));
+            }
+            (Effect::CheckOut, Report::CheckedOut(path)) => {
+                self.emit(Event::CheckedOut(Worktree { path, base: self.task.base.clone()? }));
+            }
+            (Effect::SetUp, Report::SetUp) => self.enter(Stage::Implementing),
+            (Effect::MergeBase, Report::BaseMerged(incoming)) => self.emit(Event::BaseMerged(incoming)),
+            (Effect::ApplyBase, Report::BaseApplied) => self.emit(Event::BaseApplied),
+
+            (Effect::Implement, Report::ThreadStarted(id)) => self.emit(Event::ThreadStarted { id }),
+            (Effect::Implement, Report::TurnEnded { heard }) => {
+                self.void("the agent's turn has ended", |_| true);
+                self.emit(Event::TurnEnded { heard });
+            }
+            (Effect::Implement, Report::AskRuntime(escalation)) => {
+                match escalation.standing_key().filter(|key| self.task.standing.contains(key)) {
+                    Some(_) => self.emit(Event::StandingUsed { command: escalation.text }),
+                    None => self.ask(Subject::Runtime(escalation)),
+                }
+            }
+            (_, Report::AskCommand(launch)) => self.ask(Subject::Command(launch)),
+            (_, Report::Use(id)) => self.use_grant(id)?,
+            (_, Report::Withdraw(id)) => {
+                self.void("the agent no longer asks for it", |approval| {
+                    approval.id == id && approval.class().is_in_flight()
+                });
+            }
+
+            (Effect::Commit, Report::Committed(change)) => {
+                self.emit(Event::Committed(change));
+                self.enter(Stage::Verifying);
+            }
+            (Effect::Commit, Report::Unchanged) => self.unchanged()?,
+            (Effect::Commit, Report::Empty) if self.task.repairs == 0 => self.end(Ending::NoChange),
+            (Effect::Commit, Report::Empty) => {
+                self.enter(Stage::Implementing);
+                self.fail("the agent undid its change instead of repairing it".into());
+            }
+            (Effect::Commit, Report::Unresolved(paths)) => {
+                let trouble = format!("conflict markers remain in {}", some_of(&paths));
+                self.repair_or_fail([Feedback::Unresolved { paths }], &trouble);
+            }
+            (Effect::SetUp, Report::Ran(evidence)) if Some(&evidence.commit) == self.task.base.as_ref() => {
+                self.record(evidence)?
+            }
+            (Effect::Verify(commit), Report::Ran(evidence)) if evidence.commit == commit => self.record(evidence)?,
+            (Effect::Verify(commit), Report::Verified) => self.verified(&commit)?,
+            (Effect::Review, Report::Reviewed(review)) if Some(&review.commit) == self.task.head() => {
+                self.emit(Event::Reviewed(review.clone()));
+                if review.blocking > 0 && !self.repair([Feedback::Findings { report: review.report }]) {
+                    self.objection(review.blocking);
+                }
+            }
+
+            (Effect::Propose, Report::Proposed { commits, flags, actions }) => self.propose(commits, flags, actions)?,
+            (Effect::Inspect, Report::Landing(landing)) if Some(&landing.head) == self.task.delivered.as_ref() => {
+                self.emit(Event::LandingFound(landing.clone()));
+                if self.is_verified(&landing.result) {
+                    self.ask_merge()?;
+                }
+            }
+            (Effect::Inspect, Report::Conflict { base }) => {
+                let trouble = format!("the change conflicts with {}", self.task.request.base_branch);
+                self.repair_or_fail([Feedback::BaseMoved { base }], &trouble);
+            }
+            (Effect::Inspect, Report::MergedElsewhere) => self.end(Ending::MergedElsewhere),
+            (Effect::Write(action), Report::Intend) => self.intend(action)?,
+            (Effect::Write(_), Report::Stale(why)) => {
+                self.void(&why, |_| true);
+                self.ask_again();
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn use_grant(&mut self, id: ApprovalId) -> Option<()> {
+        let approval = self.task.approvals.iter().find(|a| a.id == id && a.class().is_in_flight())?.clone();
+        if approval.validity()?.covers(self.now) {
+            self.emit(Event::ApprovalUsed { id });
+        } else {
+            self.emit(Event::ApprovalVoided { id, why: LAPSED.into() });
+            self.ask(approval.preview.subject);
+        }
+        Some(())
+    }
+
+    /// Evidence must be of the contract's own command, and a run behind a gate must have been approved.
+    fn record(&mut self, evidence: Evidence) -> Option<()> {
+        let contract = self.task.contract.as_ref()?;
+        let steps = if evidence.kind == Kind::Setup { &contract.setup } else { &contract.checks };
+        let step = steps.iter().find(|step| step.name == evidence.name);
+        let is_sound = match (&evidence.run, evidence.status) {
+            (None, Status::Absent) => contract.checks.is_empty(),
+            (None, status) => step.is_some() && matches!(status, Status::Skipped | Status::CouldNotRun),
+            (Some(run), _) => {
+                let approved = self.task.launched.as_ref().is_some_and(|launch| {
+                    (&launch.argv, &launch.commit, launch.confinement) == (&run.argv, &evidence.commit, run.confinement)
+                });
+                let is_covered = step?.gate == Gate::Open && run.confinement == Confinement::Sandboxed;
+                step?.run == run.argv && (is_covered || approved)
+            }
+        };
+        is_sound.then(|| self.emit(Event::EvidenceRecorded(evidence)))
+    }
+
+    fn verdict(&self, commit: &CommitId) -> Verdict<'_> {
+        let contract = self.task.contract.as_ref();
+        contract.map_or(Verdict::Pending, |contract| evidence::verdict(contract, &self.task.evidence, commit))
+    }
+
+    fn is_verified(&self, commit: &CommitId) -> bool {
+        matches!(self.verdict(commit), Verdict::Passed | Verdict::NoChecks)
+    }
+
+    fn evidence_for(&self, commit: &CommitId) -> Vec<Evidence> {
+        self.task.evidence.iter().filter(|evidence| evidence.commit == *commit).cloned().collect()
+    }
+
+    fn verified(&mut self, commit: &CommitId) -> Option<()> {
+        let merged = self.task.stage == Stage::Monitoring;
+        match self.verdict(commit) {
+            Verdict::Pending => return None,
+            Verdict::Passed | Verdict::NoChecks if merged => self.ask_merge()?,
+            Verdict::Passed | Verdict::NoChecks => self.enter(Stage::Reviewing),
+            Verdict::CouldNotRun(evidence) => {
+                let reason = could_not_run(evidence, &self.task.id);
+                self.hold(HoldKind::Blocked, reason);
+            }
+            Verdict::Failed(failed) => {
+                let trouble = failures(&failed);
+                let failed = Feedback::Checks { failed: failed.into_iter().cloned().collect() };
+                let landing = self.task.landing.as_ref().filter(|_| merged);
+                let moved = landing.map(|landing| Feedback::BaseMoved { base: landing.base.clone() });
+                self.repair_or_fail(moved.into_iter().chain([failed]), &trouble);
+            }
+        }
+        Some(())
+    }
+
+    /// The agent changed nothing, so asking it again would not help.
+    fn unchanged(&mut self) -> Option<()> {
+        let head = self.task.head()?.clone();
+        let blocking = self.task.current_review().map_or(0, |review| review.blocking);
+        match self.verdict(&head) {
+            Verdict::Pending | Verdict::CouldNotRun(_) => self.enter(Stage::Verifying),
+            Verdict::Failed(failed) => {
+                let trouble = failures(&failed);
+                self.enter(Stage::Verifying);
+                self.fail(format!("{trouble}, and the agent changed nothing"));
+            }
+            Verdict::Passed | Verdict::NoChecks => {
+                self.enter(Stage::Reviewing);
+                if blocking > 0 && self.task.delivered.as_ref() != Some(&head) {
+                    self.objection(blocking);
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn repair_or_fail(&mut self, feedback: impl IntoIterator<Item = Feedback>, trouble: &str) {
+        if !self.repair(feedback) {
+            self.fail(format!("{trouble} after {}", counted(self.task.repairs as usize, "repair round")));
+        }
+    }
+
+    fn fail(&mut self, message: String) {
+        let (log, steer, retry) = (self.command("log"), self.command("steer"), self.command("retry"));
+        let hint =
+            format!("{log} shows what happened; {steer} with a note guides the agent; {retry} gives it new rounds");
+        self.hold(HoldKind::Failed, Problem::new(message, hint));
+    }
+
+    /// A reviewer can be wrong, so the operator may go on, with the findings on the delivery sheet.
+    fn objection(&mut self, blocking: usize) {
+        let (resume, retry) = (self.command("resume"), self.command("retry"));
+        let hint = format!(
+            "{resume} shows the findings on a delivery sheet, for you to judge; {retry} gives the agent new rounds"
+        );
+        let message =
+            format!("the review has {} that the agent did not resolve", counted(blocking, "blocking finding"));
+        self.hold(HoldKind::Blocked, Problem::new(message, hint));
+    }
+
+    fn propose(&mut self, commits: Vec<CommitId>, flags: Vec<String>, mut actions: Vec<Action>) -> Option<()> {
+        let (change, review) = (self.task.change.clone()?, self.task.current_review()?.clone());
+        let branch = &self.task.contract.as_ref()?.branch;
+        let is_of_head = |action: &Action| {
+            let Action::AdvanceBranch { branch: target, to, .. } = action;
+            target == branch && *to == change.head
+        };
+        if !self.is_verified(&change.head) || !actions.iter().all(is_of_head) {
+            return None;
+        }
+        actions.retain(|action| !self.task.written.contains(&action.key(&self.task.id)));
+        if self.task.delivered.as_ref() == Some(&change.head) {
+            self.enter(Stage::Monitoring);
+        } else if actions.is_empty() {
+            return None;
+        } else {
+            let evidence = self.evidence_for(&change.head);
+            self.enter(Stage::AwaitingDeliveryApproval);
+            self.ask(Subject::Delivery(Box::new(Delivery { change, commits, evidence, review, flags, actions })));
+        }
+        Some(())
+    }
+
+    fn ask_merge(&mut self) -> Option<()> {
+        let landing = self.task.landing.clone()?;
+        let action = Action::AdvanceBranch {
+            repository: self.task.request.repository.clone(),
+            branch: self.task.request.base_branch.clone(),
+            from: Some(landing.base.clone()),
+            to: landing.result.clone(),
+        };
+        let evidence = self.evidence_for(&landing.result);
+        self.enter(Stage::AwaitingMergeApproval);
+        self.ask(Subject::Merge(Box::new(Merge { landing, evidence, action })));
+        Some(())
+    }
+
+    fn intend(&mut self, action: Action) -> Option<()> {
+        let grant = self.task.approvals.iter().find(|approval| approval.preview.subject.actions().contains(&action))?;
+        let (approval, validity) = (grant.id.clone(), grant.validity()?);
+        if validity.covers(self.now) {
+            let (key, number) = (action.key(&self.task.id), self.task.writes_begun + 1);
+            self.emit(Event::WriteIntended(Intent { approval, action, key, number, validity }));
+        } else {
+            self.void(LAPSED, |_| true);
+            self.ask_again();
+        }
+        Some(())
+    }
+
+    pub(super) fn settle(&mut self, key: Digest, settlement: Settlement) -> Result<(), Problem> {
+        let open = self.task.write.as_ref().map(|write| write.intent.clone()).filter(|intent| intent.key == key);
+        let intent = open.ok_or_else(|| self.out_of_turn())?;
+        self.emit(Event::WriteSettled { key, settlement: settlement.clone() });
+        let is_running = self.task.hold.is_none();
+        match settlement {
+            Settlement::Done => return self.wrote(intent).ok_or_else(|| self.out_of_turn()),
+            Settlement::Refused(reason) if is_running => self.hold(HoldKind::Blocked, reason),
+            Settlement::Unknown(reason) if is_running => {
+                self.hold(
+                    HoldKind::Blocked,
+                    Problem::new(format!("delivery unknown: {}", reason.message), reason.hint),
+                );
+            }
+            Settlement::NotDone | Settlement::Refused(_) | Settlement::Unknown(_) => {}
+        }
+        if self.task.approvals.is_empty() {
+            self.ask_again();
+        }
+        Ok(())
+    }
+
+    /// Records the truth, also if the task was paused or cancelled while the write ran.
+    fn wrote(&mut self, intent: Intent) -> Option<()> {
+        if self.task.next_action().is_some() {
+            return Some(());
+        }
+        if self.task.approvals.iter().any(|approval| approval.id == intent.approval) {
+            self.emit(Event::ApprovalUsed { id: intent.approval });
+        }
+        let Action::AdvanceBranch { to, .. } = intent.action;
+        match self.task.stage {
+            Stage::Merging => self.end(Ending::Merged { commit: to }),
+            Stage::Delivering => {
+                self.emit(Event::Delivered { head: to });
+                self.enter(Stage::Monitoring);
+            }
+            _ => return None,
+        }
+        Some(())
+    }
+}
+
+fn failures(failed: &[&Evidence]) -> String {
+    some_of(
+        &failed.iter().map(|evidence| format!("{:?} {}", evidence.name, evidence.status.words())).collect::<Vec<_>>(),
+    )
+}
+
+/// The same words for setup in the worktree and for verification.
+pub fn could_not_run(evidence: &Evidence, task: &crate::TaskId) -> Problem {
+    let why = evidence.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+    let hint = format!(
+        "put that right, then `patchwright task resume {task}`; or change the commands, then `patchwright task retry {task} --replan`"
+    );
+    Problem::new(format!("{:?} {}{why}", evidence.name, evidence.status.words()), hint)
+}

@@ -1,0 +1,93 @@
+//! Where a task stands, and how to say so.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Ending, Task};
+use crate::Problem;
+
+/// The lifecycle, in order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Stage {
+    Discovered,
+    Assessing,
+    Planned,
+    AwaitingPreparationApproval,
+    Preparing,
+    Implementing,
+    Verifying,
+    Reviewing,
+    AwaitingDeliveryApproval,
+    Delivering,
+    Monitoring,
+    AwaitingMergeApproval,
+    Merging,
+    Completed,
+}
+
+/// Stops a task without moving it from its stage.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hold {
+    pub kind: HoldKind,
+    pub reason: Problem,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HoldKind {
+    Paused,
+    /// Something outside the task must change first.
+    Blocked,
+    /// The agent's work did not succeed within the budget.
+    Failed,
+    Cancelled,
+}
+
+/// What the operator sees: the hold if there is one, else the stage.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum State {
+    At(Stage),
+    Held(HoldKind),
+}
+
+/// The name that it has in JSON.
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(serde_json::to_value(self).map_err(|_| fmt::Error)?.as_str().ok_or(fmt::Error)?)
+    }
+}
+
+impl Task {
+    pub fn state(&self) -> State {
+        self.hold.as_ref().map_or(State::At(self.stage), |hold| State::Held(hold.kind))
+    }
+
+    pub fn is_held(&self, kind: HoldKind) -> bool {
+        self.state() == State::Held(kind)
+    }
+
+    /// Whether nothing more will happen to it without the operator.
+    pub fn is_at_rest(&self) -> bool {
+        self.next().is_none() || self.pending().next().is_some()
+    }
+
+    /// Why it stands still, if it does.
+    pub fn reason(&self) -> Option<String> {
+        let branch = &self.request.base_branch;
+        if let Some(hold) = &self.hold {
+            let unknown = self.write.as_ref().is_some_and(|write| write.unknown) && hold.kind != HoldKind::Blocked;
+            return Some(format!("{}{}", hold.reason.message, if unknown { "; delivery unknown" } else { "" }));
+        }
+        match &self.ending {
+            Some(Ending::Merged { commit }) => Some(format!("merged into {branch} as {}", commit.short())),
+            Some(Ending::NoChange) => Some("no change was needed: the agent left the files as they were".into()),
+            Some(Ending::MergedElsewhere) => Some(format!("{branch} already has the change")),
+            None => {
+                self.pending().next().map(|approval| format!("waits for {} approval {}", approval.class(), approval.id))
+            }
+        }
+    }
+}
