@@ -6,6 +6,7 @@ use serde::de::{self, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Problem;
+use crate::redact::redact;
 use crate::toml_file::with_hint;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -30,6 +31,15 @@ impl Argv {
 
     pub fn arguments(&self) -> &[String] {
         &self.0[1..]
+    }
+
+    /// A command is stored and shown exactly, so it cannot be redacted.
+    pub fn check_for_credentials(&self) -> Result<(), Problem> {
+        let text = self.to_string();
+        let hint = "commands go into the log as written; move the value into a script or a file";
+        (redact(&text) == text)
+            .then_some(())
+            .ok_or_else(|| Problem::new("the command holds what looks like a credential", hint))
     }
 
     /// Refuses a list that was plainly written for a shell.

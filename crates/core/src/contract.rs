@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::argv::Argv;
-use crate::settings::time_limit;
+use crate::settings::{Protocol, time_limit};
 use crate::{BranchName, CommitId, Digest};
 
 /// Text is held by digest, so that the log has none of it.
@@ -73,6 +73,7 @@ pub struct Capabilities {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AgentChoice {
     pub name: String,
+    pub protocol: Protocol,
     pub command: Argv,
     /// Names of the variables that it is given.
     pub env: Vec<String>,

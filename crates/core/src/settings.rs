@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Problem;
 use crate::argv::Argv;
 use crate::contract::Budget;
-use crate::redact::redact;
 use crate::toml_file::{self, with_hint};
 
 pub const REPOSITORY_FILE: &str = ".patchwright.toml";
@@ -56,12 +55,7 @@ pub(crate) fn time_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<D
 fn written_by_hand<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Argv, D::Error> {
     let argv = Argv::deserialize(deserializer)?;
     argv.check_written_by_hand().map_err(with_hint)?;
-    // A command is stored and shown exactly, so it cannot be redacted.
-    let text = argv.to_string();
-    if redact(&text) != text {
-        let hint = "commands go into the log as written; move the value into a script or a file";
-        return Err(with_hint(Problem::new("the command holds what looks like a credential", hint)));
-    }
+    argv.check_for_credentials().map_err(with_hint)?;
     Ok(argv)
 }
 
@@ -124,7 +118,7 @@ fn variable_names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Stri
     Ok(names)
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Protocol {
     Codex,

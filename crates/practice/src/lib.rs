@@ -1,1 +1,5 @@
+//! Stand-ins for the demo and the tests. The engine and the core know nothing of them.
 
+pub mod agent;
+pub mod model;
+pub mod sample;

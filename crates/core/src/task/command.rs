@@ -26,11 +26,12 @@ pub enum Command {
         key: Digest,
         settlement: Settlement,
     },
+    /// What an agent said and spent. It too counts after a pause or a cancel.
     Transcribe {
         role: Role,
         entries: Vec<Digest>,
+        usage: Usage,
     },
-    Spend(Usage),
     /// The digest of the policy as it is now.
     SeePolicy(Digest),
     /// Whatever was working on the task has stopped, through a halt or a restart.
@@ -120,10 +121,12 @@ pub fn decide(task: &Task, command: Command, now: Timestamp) -> Result<Vec<Event
         Command::Order(order) => draft.obey(order)?,
         Command::Report { step, report } => draft.accept(step, report)?,
         Command::Settle { key, settlement } => draft.settle(key, settlement)?,
-        Command::Transcribe { role, entries } => {
+        Command::Transcribe { role, entries, usage } => {
             entries.into_iter().for_each(|entry| draft.emit(Event::Transcribed { role, entry }));
+            if usage != Usage::default() {
+                draft.emit(Event::TokensUsed(usage));
+            }
         }
-        Command::Spend(usage) => draft.emit(Event::TokensUsed(usage)),
         Command::SeePolicy(policy) => draft.see_policy(policy),
         Command::Interrupt => draft.interrupt("the process that asked has stopped"),
         Command::Collect if task.stage == Stage::Completed && !task.collected => draft.emit(Event::Collected),

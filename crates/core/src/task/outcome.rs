@@ -320,7 +320,8 @@ fn failures(failed: &[&Evidence]) -> String {
 pub fn could_not_run(evidence: &Evidence, task: &crate::TaskId) -> Problem {
     let why = evidence.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
     let hint = format!(
-        "put that right, then `patchwright task resume {task}`; or change the commands, then `patchwright task retry {task} --replan`"
+        "`patchwright task log {task}` has the output; put the cause right, then `patchwright task resume {task}`\n\
+         or change the commands, then `patchwright task retry {task} --replan`"
     );
     Problem::new(format!("{:?} {}{why}", evidence.name, evidence.status.words()), hint)
 }

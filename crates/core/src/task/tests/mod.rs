@@ -171,7 +171,12 @@ impl Bench {
             }],
             instructions: vec![],
             capabilities: Default::default(),
-            agent: AgentChoice { name: "codex".into(), command: argv(), env: vec![] },
+            agent: AgentChoice {
+                name: "codex".into(),
+                protocol: crate::settings::Protocol::Codex,
+                command: argv(),
+                env: vec![],
+            },
             budget: Default::default(),
             risk: Default::default(),
         })

@@ -1,0 +1,215 @@
+//! The command line. The doc comments are its help.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueHint};
+use patchwright_core::policy::Capability;
+
+/// Has a coding agent work in an isolated worktree, and writes nothing that you have not approved.
+#[derive(Parser)]
+#[command(
+    name = "patchwright",
+    version,
+    after_help = "Start with `patchwright demo`, or in a repository: patchwright run \"what to do\""
+)]
+pub struct Arguments {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Take a request to a merge, asking you at each decision
+    Run(Request),
+    /// Start, watch and control tasks
+    #[command(subcommand)]
+    Task(TaskCommand),
+    /// See and decide what waits for you
+    #[command(subcommand)]
+    Approval(ApprovalCommand),
+    /// Stop all agents, commands and writes at once
+    Halt {
+        /// Let them go on
+        #[arg(long)]
+        release: bool,
+    },
+    /// Remove the worktrees of tasks that are merged and clean
+    Gc,
+    /// See which rule decides
+    #[command(subcommand)]
+    Policy(PolicyCommand),
+    /// Check the event log
+    #[command(subcommand)]
+    Audit(AuditCommand),
+    /// Control the background process that does the work
+    #[command(subcommand)]
+    Engine(EngineCommand),
+    /// Check git, the settings and the agent, and prove that the sandbox holds
+    Doctor,
+    /// Try the whole flow on a sample repository, with a scripted agent
+    Demo,
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// The demo's agent
+    #[command(hide = true)]
+    ScriptedAgent {
+        script: PathBuf,
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        for_codex: Vec<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Request {
+    /// The repository [default: the current one]
+    #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath)]
+    pub repo: Option<PathBuf>,
+    /// An agent from config.toml [default: codex]
+    #[arg(long, value_name = "NAME")]
+    pub agent: Option<String>,
+    /// Skip the planning turn; you still approve the commands
+    #[arg(long)]
+    pub no_plan: bool,
+    /// What to do, in words; `-` reads it from standard input
+    #[arg(required = true)]
+    pub request: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Id {
+    /// The task's id, or its first characters
+    pub id: String,
+}
+
+#[derive(Subcommand)]
+pub enum TaskCommand {
+    /// Start a task in the background
+    New(Request),
+    /// List tasks, newest first
+    List {
+        #[arg(long, value_name = "N", default_value_t = 50)]
+        limit: usize,
+    },
+    /// Show where a task stands
+    Show(Id),
+    /// Watch a task and answer its approvals, as `run` does
+    Attach(Id),
+    /// Wait until a task needs you or has ended
+    Wait {
+        #[command(flatten)]
+        task: Id,
+        /// Give up, with an error, after this long
+        #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+        timeout: Option<Duration>,
+    },
+    /// Show a task's change
+    Diff(Id),
+    /// Show what has happened
+    Log {
+        #[command(flatten)]
+        task: Id,
+        /// Include prompts, reasoning and all output
+        #[arg(long)]
+        full: bool,
+    },
+    /// Send the agent a note
+    Steer {
+        #[command(flatten)]
+        task: Id,
+        /// `-` reads it from standard input
+        #[arg(required = true)]
+        note: Vec<String>,
+    },
+    /// Stop a task for now
+    Pause(Id),
+    /// Carry on with a paused or blocked task
+    Resume(Id),
+    /// Stop a task, and keep its work
+    Cancel(Id),
+    /// Take up a stopped task again, with new repair rounds
+    Retry {
+        #[command(flatten)]
+        task: Id,
+        /// Make a new contract from today's base and settings, and keep the work
+        #[arg(long)]
+        replan: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum ApprovalCommand {
+    /// List the pending approvals
+    List,
+    /// Show exactly what an approval covers
+    Show { id: String },
+    /// Approve; without a terminal this needs the digest
+    Approve {
+        id: String,
+        /// The digest of the preview that you have read
+        #[arg(long)]
+        digest: Option<String>,
+        /// Allow this exact agent command for the rest of the task
+        #[arg(long)]
+        for_task: bool,
+    },
+    /// Decline; a note sends the work back to the agent
+    Decline {
+        id: String,
+        #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+        note: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum PolicyCommand {
+    /// Say which rule decides, or list all rules
+    Explain {
+        #[arg(value_parser = capability())]
+        capability: Option<Capability>,
+        /// A program, path, branch, agent, provider or MCP server
+        subject: Option<String>,
+        /// The repository [default: the current one]
+        #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath)]
+        repo: Option<PathBuf>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum AuditCommand {
+    /// Verify the hash chain and the projections; needs no engine
+    Verify,
+}
+
+#[derive(Subcommand)]
+pub enum EngineCommand {
+    /// Show the engine's process, socket and database
+    Status,
+    /// Stop the engine; its tasks carry on when it next starts
+    Stop,
+    /// Run the engine in the foreground
+    Serve {
+        #[arg(long, hide = true)]
+        detached: bool,
+    },
+    /// What `doctor` runs inside the sandbox
+    #[command(hide = true)]
+    Probe { argument: String },
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    text.parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok())
+        .ok_or_else(|| "give a number of seconds".into())
+}
+
+fn capability() -> impl TypedValueParser<Value = Capability> {
+    PossibleValuesParser::new(Capability::ALL.map(Capability::name)).map(|name| {
+        Capability::ALL.into_iter().find(|capability| capability.name() == name).expect("one of the possible values")
+    })
+}

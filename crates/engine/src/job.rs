@@ -1,0 +1,132 @@
+//! One run of one effect: the task as it stood, and the means to report, to ask and to be stopped.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use patchwright_core::contract::Contract;
+use patchwright_core::preview::Launch;
+use patchwright_core::task::{Command, Event, Report, Task};
+use patchwright_core::{ApprovalId, Problem, TaskId};
+use tokio_util::sync::CancellationToken;
+
+use crate::board::Live;
+use crate::engine::Engine;
+use crate::failure::{Result, expected};
+use crate::machine::user_home;
+use crate::repo::checkout::{Checkout, Purpose};
+use crate::repo::mirror::Mirror;
+use crate::repo::operator::Repository;
+use crate::sandbox::toolchains::Toolchains;
+use crate::settings::Settings;
+use crate::store::{Committed, Text, WriteError};
+
+pub const RETRY: Duration = Duration::from_secs(1);
+
+pub struct Job {
+    pub engine: Arc<Engine>,
+    pub task: Arc<Task>,
+    pub live: Live,
+    pub stop: CancellationToken,
+    settings: Result<Settings>,
+}
+
+/// What a stopped effect returns. Nobody is shown it.
+pub fn stopped() -> Problem {
+    Problem::new("the step was stopped", "")
+}
+
+/// While the disk is full, holds on to the command and says so, since it may be an outcome that cannot be had again.
+pub async fn persist(
+    engine: &Engine,
+    task: &TaskId,
+    command: Command,
+    texts: Vec<Text>,
+    stop: &CancellationToken,
+) -> Result<Committed> {
+    loop {
+        match engine.store.submit(task, command.clone(), texts.clone()).await {
+            Err(WriteError::Storage(problem)) => {
+                engine.board.set_activity(task, &format!("Waiting for room or repair: {problem}"));
+                stop.run_until_cancelled(tokio::time::sleep(RETRY)).await.ok_or(problem)?;
+            }
+            answer => return Ok(answer?),
+        }
+    }
+}
+
+/// The approval that these events ask for.
+pub fn requested(events: &[Event]) -> Option<ApprovalId> {
+    events
+        .iter()
+        .find_map(|event| if let Event::ApprovalRequested { id, .. } = event { Some(id.clone()) } else { None })
+}
+
+impl Job {
+    pub fn begin(engine: Arc<Engine>, task: Arc<Task>, live: Live, stop: CancellationToken) -> Self {
+        Self { settings: engine.settings(&task.request.repository), engine, task, live, stop }
+    }
+
+    /// As they were when the effect began.
+    pub fn settings(&self) -> Result<&Settings> {
+        self.settings.as_ref().map_err(Problem::clone)
+    }
+
+    pub fn contract(&self) -> Result<&Contract> {
+        expected(self.task.contract.as_ref(), "contract")
+    }
+
+    pub fn repository(&self) -> Repository {
+        Repository::new(&self.task.request.repository, self.engine.git(&self.stop))
+    }
+
+    pub fn mirror(&self) -> Mirror {
+        self.engine.mirrors.of(&self.task.request.repository)
+    }
+
+    pub fn checkout(&self, purpose: Purpose) -> Checkout {
+        self.engine.checkout(&self.task, purpose)
+    }
+
+    pub fn toolchains(&self) -> Result<Toolchains> {
+        Ok(Toolchains::find(
+            &user_home(),
+            self.engine.home.path(),
+            &self.task.request.repository,
+            &self.settings()?.readable,
+        ))
+    }
+
+    pub fn activity(&self, text: &str) {
+        self.engine.board.set_activity(&self.task.id, text);
+    }
+
+    pub async fn send(&self, command: Command, texts: Vec<Text>) -> Result<Committed> {
+        persist(&self.engine, &self.task.id, command, texts, &self.stop).await
+    }
+
+    /// A stopped effect reports nothing: what it saw may be the work of the stop itself.
+    pub async fn report_with(&self, report: Report, texts: Vec<Text>) -> Result<Vec<Event>> {
+        if self.stop.is_cancelled() {
+            return Err(stopped());
+        }
+        Ok(self.send(Command::Report { step: self.task.step, report }, texts).await?.events)
+    }
+
+    pub async fn report(&self, report: Report) -> Result<()> {
+        self.report_with(report, vec![]).await.map(drop)
+    }
+
+    /// Returns once the operator has approved this run, and the approval is used. A decline stops the job.
+    pub async fn confirm(&self, launch: Launch) -> Result<()> {
+        let mut events = self.report_with(Report::AskCommand(launch), vec![]).await?;
+        // A grant that has lapsed is asked for again.
+        while let Some(id) = requested(&events) {
+            let mut live = self.live.clone();
+            let decided =
+                async { live.wait_for(|task| task.pending().all(|approval| approval.id != id)).await.is_ok() };
+            self.stop.run_until_cancelled(decided).await;
+            events = self.report_with(Report::Use(id), vec![]).await?;
+        }
+        Ok(())
+    }
+}

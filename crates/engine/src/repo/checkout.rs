@@ -1,0 +1,256 @@
+//! A task's checkouts. Each has a small git directory of its own that borrows the mirror's objects, so tasks
+//! share no lock and no ref, and a sandbox needs to write none of the mirror.
+
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use git2::{ObjectFormat, Repository as Objects, RepositoryOpenFlags, StatusOptions};
+use patchwright_core::{BranchName, CommitId, TaskId};
+use patchwright_protocol::Home;
+
+use super::git::{NO_SETTINGS, QUIET};
+use super::mirror::{Mirror, TAGS};
+use super::operator::{FileSettings, Repository};
+use super::text;
+use crate::failure::{Context, Result, blocking};
+use crate::machine::{remove_tree, unique_name};
+use crate::process::Kind;
+use crate::sandbox::Jail;
+use crate::sandbox::toolchains::Toolchains;
+
+/// Left by running tests, in repositories that forget to ignore them.
+const LITTER: &str = "__pycache__/\n.pytest_cache/\nnode_modules/\n.DS_Store\n";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// For planning and review. Nothing but the engine ever writes to it.
+    Read,
+    /// The agent's worktree.
+    Work,
+    /// Made anew for each verification, so nothing from the agent or an earlier round can forge a pass.
+    Check,
+}
+
+#[derive(Clone)]
+pub struct Checkout {
+    pub purpose: Purpose,
+    root: PathBuf,
+    /// Named like the operator's checkout, since some builds read that name.
+    pub files: PathBuf,
+    pub mirror: Mirror,
+    trash: PathBuf,
+}
+
+pub fn tasks_directory(home: &Home) -> PathBuf {
+    home.path().join("tasks")
+}
+
+pub fn trash_directory(home: &Home) -> PathBuf {
+    home.path().join("trash")
+}
+
+impl Checkout {
+    pub fn new(home: &Home, task: &TaskId, repository: &Path, purpose: Purpose, mirror: Mirror) -> Self {
+        let root = tasks_directory(home).join(task.as_str()).join(format!("{purpose:?}").to_lowercase());
+        let name = repository.file_name().unwrap_or_default().to_string_lossy().replace(char::is_control, "_");
+        let name = Some(name.trim_start_matches('.')).filter(|name| !name.is_empty()).unwrap_or("files");
+        Self { purpose, files: root.join(name), root, mirror, trash: trash_directory(home) }
+    }
+
+    pub fn git_directory(&self) -> PathBuf {
+        self.root.join(".git-dir")
+    }
+
+    /// The `HOME` of its commands, where their caches go.
+    pub fn scratch(&self) -> PathBuf {
+        self.root.join(".home")
+    }
+
+    pub(super) fn staging(&self) -> PathBuf {
+        self.root.join(".staging")
+    }
+
+    /// Git's first arguments. It never looks at the `.git` file, which is among the files.
+    pub fn git_arguments(&self) -> Vec<String> {
+        let paths =
+            [format!("--git-dir={}", self.git_directory().display()), format!("--work-tree={}", self.files.display())];
+        paths.into_iter().chain(QUIET.map(String::from)).collect()
+    }
+
+    /// What a command in this checkout may see.
+    pub fn jail(&self, toolchains: &Toolchains, network: bool) -> Jail {
+        let own = [self.files.clone(), self.git_directory(), self.mirror.objects()];
+        // The operator's own git follows this file. A link in its place would bring the link's target into the jail.
+        let pointer =
+            Some(self.files.join(".git")).filter(|path| path.symlink_metadata().is_ok_and(|file| file.is_file()));
+        let readable = toolchains.readable.iter().cloned().chain(own).chain(pointer).collect();
+        let writable =
+            [self.scratch()].into_iter().chain((self.purpose != Purpose::Read).then(|| self.files.clone())).collect();
+        Jail { readable, writable, hidden: toolchains.hidden.clone(), network, nests: false }
+    }
+
+    /// Makes it hold exactly `commit`, with `base` under the base branch's name for the agent to compare with.
+    pub async fn create(
+        &self,
+        repository: &Repository,
+        commit: &CommitId,
+        base: (&BranchName, &CommitId),
+    ) -> Result<()> {
+        let settings = repository.file_settings().await?;
+        let is_reusable = self.purpose == Purpose::Read && self.git_directory().join("index").exists();
+        if !is_reusable {
+            self.discard()?;
+        }
+        let this = self.clone();
+        blocking(move || this.lay_out(&settings).or_cannot("make a checkout")).await?;
+        self.set_branch(base.0, base.1)?;
+        self.set_head(None, commit)?;
+        // No sandbox is needed: nothing but the engine has touched these files.
+        let fill = repository.git.at(&self.files, Kind::Internal).envs(NO_SETTINGS).args(self.git_arguments());
+        fill.args(["read-tree", "--reset", "-u", commit.as_str()])
+            .run(format!("check out {}", commit.short()))
+            .await
+            .map(drop)
+    }
+
+    fn lay_out(&self, settings: &FileSettings) -> Result<(), Box<dyn std::error::Error>> {
+        let (git, mirror) = (self.git_directory(), Objects::open_bare(self.mirror.path())?);
+        for directory in [
+            git.join("objects/info"),
+            git.join("refs"),
+            git.join("info"),
+            self.files.clone(),
+            self.scratch().join("tmp"),
+        ] {
+            fs::create_dir_all(directory)?;
+        }
+        let _ = fs::remove_file(git.join("index.lock"));
+        let mut config = String::from("[core]\nbare = false\n[checkout]\nworkers = 0\n");
+        if mirror.object_format() == ObjectFormat::Sha256 {
+            config += "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
+        }
+        if git.join("INFO").exists() {
+            config += "[core]\nignorecase = true\n";
+        }
+        fs::write(git.join("config"), config)?;
+        let mut config = git2::Config::open(&git.join("config"))?;
+        settings.config.iter().try_for_each(|(key, value)| config.set_str(key, value))?;
+
+        // Builds take their version from tags.
+        let mut tags = String::new();
+        for tag in mirror.references_glob(&format!("{TAGS}*"))?.flatten() {
+            tags.extend(tag.target().map(|id| format!("{id} refs/tags/{}\n", text(&tag.name_bytes()[TAGS.len()..]))));
+        }
+        fs::write(git.join("packed-refs"), tags)?;
+        if mirror.is_shallow() {
+            fs::copy(self.mirror.path().join("shallow"), git.join("shallow"))?;
+        }
+        fs::write(git.join("objects/info/alternates"), [self.mirror.objects().as_os_str().as_bytes(), b"\n"].concat())?;
+        fs::write(git.join("info/exclude"), [LITTER.as_bytes(), &settings.exclude, b"\n"].concat())?;
+        fs::write(git.join("info/attributes"), &settings.attributes)?;
+        Ok(fs::write(self.files.join(".git"), format!("gitdir: {}\n", git.display()))?)
+    }
+
+    fn replace(&self, name: &str, content: &str) -> Result<()> {
+        let (path, new) = (self.git_directory().join(name), self.git_directory().join("new"));
+        let parent = fs::create_dir_all(path.parent().expect("inside the git directory"));
+        parent
+            .and_then(|()| fs::write(&new, content))
+            .and_then(|()| fs::rename(&new, &path))
+            .or_cannot("update a checkout")
+    }
+
+    pub fn set_branch(&self, branch: &BranchName, commit: &CommitId) -> Result<()> {
+        self.replace(&branch.reference(), &format!("{commit}\n"))
+    }
+
+    /// For the agent and the operator to look at. The engine itself never reads these refs.
+    pub fn set_head(&self, branch: Option<&BranchName>, commit: &CommitId) -> Result<()> {
+        let Some(branch) = branch else { return self.replace("HEAD", &format!("{commit}\n")) };
+        self.set_branch(branch, commit)?;
+        self.replace("HEAD", &format!("ref: {}\n", branch.reference()))
+    }
+
+    /// Runs libgit2 on the checkout. Unlike git it starts no programs, so it may read the files outside a sandbox.
+    pub async fn with<T: Send + 'static>(
+        &self,
+        what: &'static str,
+        work: impl FnOnce(&Objects) -> Result<T, git2::Error> + Send + 'static,
+    ) -> Result<T> {
+        let (git, files) = (self.git_directory(), self.files.clone());
+        let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT | RepositoryOpenFlags::BARE;
+        let open = move || {
+            let mut objects = Objects::open_ext(git, flags, [""; 0])?;
+            objects.set_workdir(&files, false)?;
+            work(&objects)
+        };
+        blocking(move || open().or_cannot(what)).await
+    }
+
+    /// Keeps what setup has left behind, such as `.venv`, out of every commit.
+    pub async fn ignore_untracked(&self) -> Result<()> {
+        let untracked = self.with("list the worktree's files", |objects| {
+            let statuses =
+                objects.statuses(Some(StatusOptions::new().include_untracked(true).exclude_submodules(true)))?;
+            Ok(statuses
+                .iter()
+                .filter(|entry| entry.status().is_wt_new())
+                .map(|entry| text(entry.path_bytes()))
+                .collect::<Vec<_>>())
+        });
+        let mut exclude =
+            text(&fs::read(self.git_directory().join("info/exclude")).or_cannot("read the excluded paths")?);
+        for path in untracked.await?.iter().filter(|path| !path.contains('\n')) {
+            exclude.push('/');
+            exclude.extend(path.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])));
+            exclude.push('\n');
+        }
+        self.replace("info/exclude", &exclude)
+    }
+
+    /// What it holds that `commit` does not: changed files, and commits or stashes that the mirror lacks.
+    pub async fn unsaved(&self, commit: &CommitId) -> Result<Vec<String>> {
+        let (commit, mirror) = (commit.clone(), self.mirror.path().to_owned());
+        self.with("look for unsaved work", move |objects| {
+            let tree = objects.find_commit(super::oid(commit.as_str())?)?.tree()?;
+            let mut options = git2::DiffOptions::new();
+            options.include_untracked(true).ignore_submodules(true);
+            let mut found = vec![];
+            for diff in [
+                objects.diff_tree_to_index(Some(&tree), None, Some(&mut options))?,
+                objects.diff_index_to_workdir(None, Some(&mut options))?,
+            ] {
+                found.extend(diff.deltas().filter_map(|delta| delta.new_file().path_bytes().map(text)));
+            }
+            let mirror = Objects::open_bare(mirror)?;
+            let known = mirror.odb()?;
+            let references = objects.references()?.flatten().chain(objects.find_reference("HEAD"));
+            found.extend(
+                references
+                    .filter(|name| name.target().is_some_and(|id| !known.exists(id)))
+                    .map(|name| text(name.name_bytes())),
+            );
+            Ok(found)
+        })
+        .await
+    }
+
+    /// It is gone at once, and its files are deleted in the background.
+    pub fn discard(&self) -> Result<()> {
+        if self.root.exists() {
+            let place = self.trash.join(unique_name());
+            fs::create_dir_all(&self.trash)
+                .and_then(|()| fs::rename(&self.root, &place))
+                .or_cannot("remove a checkout")?;
+            tokio::task::spawn_blocking(move || remove_tree(&place));
+        }
+        Ok(())
+    }
+
+    /// Deletes in place, which works on a full disk too.
+    pub async fn remove(&self) -> Result<()> {
+        let root = self.root.clone();
+        blocking(move || remove_tree(&root).or_cannot(format!("remove {}", root.display()))).await
+    }
+}

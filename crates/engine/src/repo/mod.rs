@@ -1,0 +1,31 @@
+//! Git. libgit2 reads, compares and merges objects; the `git` program fetches, checks out and commits.
+
+pub mod checkout;
+pub mod diff;
+pub mod git;
+pub mod merge;
+pub mod mirror;
+pub mod operator;
+pub mod snapshot;
+pub mod write;
+
+use git2::{ObjectFormat, Oid};
+use patchwright_core::{CommitId, TreeId};
+
+type Objects<T> = Result<T, git2::Error>;
+
+fn oid(id: &str) -> Objects<Oid> {
+    Oid::from_str_ext(id, if id.len() == 64 { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 })
+}
+
+fn commit_id(oid: Oid) -> CommitId {
+    oid.to_string().try_into().expect("git's own id")
+}
+
+fn tree_id(oid: Oid) -> TreeId {
+    oid.to_string().try_into().expect("git's own id")
+}
+
+fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}

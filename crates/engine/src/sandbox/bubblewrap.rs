@@ -1,0 +1,37 @@
+//! A jail on Linux: new namespaces, and a file system built up from nothing.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use super::{Access, Jail};
+
+pub(super) fn arguments(jail: &Jail, directory: &Path) -> Vec<OsString> {
+    let words = |text: &str| text.split(' ').map(OsString::from).collect::<Vec<_>>();
+    let mut arguments =
+        words("--unshare-user --unshare-pid --unshare-ipc --unshare-uts --die-with-parent --new-session");
+    if !jail.network {
+        arguments.push("--unshare-net".into());
+    }
+    // Root would keep its capabilities, and could unmount what hides a path. Without them it cannot start an
+    // inner sandbox, which an ordinary user can.
+    if rustix::process::geteuid().is_root() {
+        arguments.extend(words(if jail.nests { "--uid 1000 --gid 1000" } else { "--cap-drop ALL" }));
+    }
+    arguments.extend(words("--proc /proc --dev /dev --tmpfs /tmp --dir /var/tmp"));
+    for (path, access) in jail.layers() {
+        let source = path.as_os_str().to_owned();
+        arguments.extend(match (access, path.read_link()) {
+            // Such as /bin, where it leads to /usr/bin.
+            (Access::Read, Ok(target)) if path.parent() == Some(Path::new("/")) => {
+                vec!["--symlink".into(), target.into()]
+            }
+            (Access::Read, _) => vec!["--ro-bind".into(), source],
+            (Access::Write, _) => vec!["--bind".into(), source],
+            (Access::Hide, _) if path.is_dir() => vec!["--tmpfs".into()],
+            (Access::Hide, _) => vec!["--ro-bind".into(), "/dev/null".into()],
+        });
+        arguments.push(path.into());
+    }
+    arguments.extend(["--chdir".into(), directory.into()]);
+    arguments
+}

@@ -1,0 +1,136 @@
+//! Confinement. A jailed process sees the system, the toolchains and what it is given, and nothing else.
+
+mod bubblewrap;
+pub mod environment;
+mod seatbelt;
+pub mod toolchains;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use tokio::process::Command;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use crate::process::output::{self, End};
+use crate::process::{Environment, Kind, Spawner, Spec};
+
+/// Where paths nest, the innermost decides.
+#[derive(Debug, Clone, Default)]
+pub struct Jail {
+    pub readable: Vec<PathBuf>,
+    pub writable: Vec<PathBuf>,
+    /// Hidden even if they lie within something readable.
+    pub hidden: Vec<PathBuf>,
+    pub network: bool,
+    /// The process starts a sandbox of its own.
+    pub nests: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Backend {
+    Bubblewrap(PathBuf),
+    Seatbelt,
+}
+
+impl Backend {
+    /// The command that runs `program` in the jail. Its arguments follow.
+    pub fn command(&self, jail: &Jail, directory: &Path, program: &Path) -> Command {
+        let (wrapper, arguments) = match self {
+            Self::Bubblewrap(path) => (path.as_path(), bubblewrap::arguments(jail, directory)),
+            Self::Seatbelt => (Path::new(seatbelt::PROGRAM), seatbelt::arguments(jail)),
+        };
+        let mut command = Command::new(wrapper);
+        command.args(arguments).arg("--").arg(program);
+        command
+    }
+
+    pub fn contains_descendants(&self) -> bool {
+        matches!(self, Self::Bubblewrap(_))
+    }
+
+    /// Whether an agent's own sandbox can run inside it.
+    pub fn nests(&self) -> bool {
+        matches!(self, Self::Bubblewrap(_))
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Bubblewrap(_) => "bubblewrap",
+            Self::Seatbelt => "Seatbelt",
+        }
+    }
+
+    /// Whether this output is the wrapper's own complaint, and not the command's.
+    pub fn failed_to_start(&self, output: &str) -> bool {
+        let own = if self.contains_descendants() { "bwrap: " } else { "sandbox-exec: " };
+        output.starts_with(own) && !output.contains("execvp") && output.lines().count() == 1
+    }
+}
+
+/// Finds out whether this machine has a sandbox that works.
+#[derive(Default)]
+pub struct Probe(OnceCell<Backend>);
+
+impl Probe {
+    /// Only success is remembered, so installing bubblewrap needs no restart.
+    pub async fn backend(&self, spawner: &Spawner) -> Result<Backend, String> {
+        let attempt = async || {
+            let backend = match cfg!(target_os = "macos") {
+                true => Backend::Seatbelt,
+                false => {
+                    Backend::Bubblewrap(which::which("bwrap").map_err(|_| "bubblewrap (`bwrap`) is not installed")?)
+                }
+            };
+            let spec = Spec {
+                program: "/bin/sh".into(),
+                arguments: vec!["-c".into(), ":".into()],
+                directory: "/".into(),
+                environment: Environment::new(),
+                jail: Some((backend.clone(), Jail { readable: toolchains::system(), ..Jail::default() })),
+                kind: Kind::Untrusted,
+            };
+            let ran = output::run(spawner, spec, Duration::from_secs(60), &CancellationToken::new(), |_| {}).await;
+            match ran {
+                Ok(finished) if finished.end == End::Exited(Some(0)) => Ok(backend),
+                Ok(finished) => Err(format!("{} does not work here: {}", backend.name(), finished.output.trim())),
+                Err(error) => Err(format!("{} does not start: {error}", backend.name())),
+            }
+        };
+        self.0.get_or_try_init(attempt).await.cloned()
+    }
+}
+
+/// Drops the paths that lie within another.
+pub fn outermost(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut paths = Vec::from_iter(paths);
+    paths.sort();
+    paths.dedup_by(|inner, outer| inner.starts_with(outer));
+    paths
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Access {
+    Read,
+    Write,
+    Hide,
+}
+
+impl Jail {
+    /// The paths that exist and make a difference, each after those that contain it.
+    fn layers(&self) -> Vec<(&Path, Access)> {
+        let lists = [(&self.readable, Access::Read), (&self.writable, Access::Write), (&self.hidden, Access::Hide)];
+        let mut wanted: Vec<_> =
+            lists.iter().flat_map(|(paths, access)| paths.iter().map(|path| (path.as_path(), *access))).collect();
+        wanted.sort();
+        let mut layers: Vec<(&Path, Access)> = vec![];
+        for (path, access) in wanted {
+            let around =
+                layers.iter().rfind(|(outer, _)| path.starts_with(outer)).map_or(Access::Hide, |(_, access)| *access);
+            if access != around && path.exists() {
+                layers.push((path, access));
+            }
+        }
+        layers
+    }
+}

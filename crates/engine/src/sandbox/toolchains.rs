@@ -1,0 +1,173 @@
+//! Which of the machine's files a jail may read: programs and their libraries, and no settings or credentials.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+const SYSTEM: &[&str] = if cfg!(target_os = "macos") {
+    &[
+        "/usr",
+        "/bin",
+        "/sbin",
+        "/opt",
+        "/nix",
+        "/System/Library",
+        "/System/Cryptexes",
+        "/System/Volumes/Preboot",
+        "/Library/Apple",
+        "/Library/Developer",
+        "/Library/Frameworks",
+        "/Library/Java",
+        "/Library/Preferences",
+        "/Applications/Xcode.app",
+        "/private/etc",
+        "/private/var/db/timezone",
+        "/private/var/select",
+    ]
+} else {
+    &[
+        "/usr",
+        "/bin",
+        "/sbin",
+        "/lib",
+        "/lib32",
+        "/lib64",
+        "/libx32",
+        "/etc",
+        "/opt",
+        "/sys",
+        "/snap",
+        "/nix/store",
+        "/run/current-system/sw",
+        "/gnu/store",
+        "/home/linuxbrew/.linuxbrew",
+    ]
+};
+
+/// Within the system's directories. They matter when the engine runs as root.
+const SYSTEM_SECRETS: &[&str] = &[
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/gshadow-",
+    "/etc/ssh",
+    "/etc/ssl/private",
+    "/etc/pki/tls/private",
+    "/etc/apt/auth.conf",
+    "/etc/apt/auth.conf.d",
+    "/etc/letsencrypt",
+    "/etc/wireguard",
+    "/etc/NetworkManager/system-connections",
+    "/etc/kubernetes",
+    "/etc/rancher",
+    "/etc/credstore",
+    "/etc/krb5.keytab",
+];
+
+/// In the operator's home. Nothing within them is a toolchain, even if `PATH` says so.
+const CREDENTIALS: &[&str] = &[".ssh", ".gnupg", ".aws", ".kube", ".config/gh", ".config/gcloud", ".password-store"];
+
+/// A version manager's variable, and where it points by default. A jail has another `HOME`, so it is told.
+const MANAGERS: &[(&str, &str)] = &[
+    ("RUSTUP_HOME", ".rustup"),
+    ("PYENV_ROOT", ".pyenv"),
+    ("RBENV_ROOT", ".rbenv"),
+    ("NVM_DIR", ".nvm"),
+    ("VOLTA_HOME", ".volta"),
+    ("FNM_DIR", ".local/share/fnm"),
+    ("ASDF_DATA_DIR", ".asdf"),
+    ("MISE_DATA_DIR", ".local/share/mise"),
+    ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
+    ("SDKMAN_DIR", ".sdkman"),
+];
+
+pub fn system() -> Vec<PathBuf> {
+    // /etc/resolv.conf often leads into /run.
+    let resolver = Path::new("/etc/resolv.conf").canonicalize();
+    SYSTEM.iter().map(PathBuf::from).chain(resolver).collect()
+}
+
+#[derive(Debug, Clone)]
+pub struct Toolchains {
+    /// The engine's `PATH`, less what a jail must not see.
+    pub path: Vec<PathBuf>,
+    pub managers: Vec<(&'static str, PathBuf)>,
+    pub readable: Vec<PathBuf>,
+    /// The operator's home, the engine's state, the operator's checkout and the system's secrets.
+    pub hidden: Vec<PathBuf>,
+    user: PathBuf,
+    state: PathBuf,
+}
+
+impl Toolchains {
+    /// `extra` is `[sandbox] readable`.
+    pub fn find(user: &Path, state: &Path, repository: &Path, extra: &[PathBuf]) -> Self {
+        let secrets = SYSTEM_SECRETS.iter().map(PathBuf::from).chain(CREDENTIALS.iter().map(|name| user.join(name)));
+        let private = [user, state, repository].map(Path::to_owned).into_iter().filter(|path| path.parent().is_some());
+        let hidden = private.chain(secrets).filter_map(|path| path.canonicalize().ok()).collect();
+        let (user, state) = (user.to_owned(), state.to_owned());
+        let mut found = Self { path: vec![], managers: vec![], readable: system(), hidden, user, state };
+
+        for directory in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
+            // An activated environment in the operator's checkout would test that code, not the task's.
+            let is_of_checkout = directory.starts_with(repository) && repository != found.user;
+            if !is_of_checkout && !found.path.contains(&directory) && found.allow_directory_of_programs(&directory) {
+                found.path.push(directory);
+            }
+        }
+        for (variable, default) in MANAGERS {
+            let directory = env::var_os(variable).map_or_else(|| found.user.join(default), PathBuf::from);
+            if found.allow(&directory) {
+                found.managers.push((variable, directory));
+            }
+        }
+        for path in extra.iter().cloned().chain(super::environment::certificate_paths()) {
+            found.allow(&path);
+        }
+        found
+    }
+
+    /// Makes a path readable under both its names, unless that would show something private.
+    pub fn allow(&mut self, path: &Path) -> bool {
+        let Some(real) = path.is_absolute().then(|| path.canonicalize().ok()).flatten() else { return false };
+        let is_private = self.user.starts_with(&real)
+            || real.starts_with(&self.state)
+            || CREDENTIALS.iter().any(|name| real.starts_with(self.user.join(name)));
+        if !is_private {
+            self.readable.extend([real, path.components().collect()]);
+        }
+        !is_private
+    }
+
+    /// Programs in `X/bin` look for their libraries beside it.
+    fn allow_directory_of_programs(&mut self, directory: &Path) -> bool {
+        let allowed = self.allow(directory);
+        let real = directory.canonicalize().unwrap_or_default();
+        if let Some(prefix) = real.parent().filter(|_| allowed && real.ends_with("bin")) {
+            let is_go = prefix.join("pkg/tool").exists();
+            // `~/.local/share` holds keyrings and much else.
+            let is_shared = prefix == self.user || prefix == self.user.join(".local");
+            let parts: &[&str] = if is_shared {
+                &["lib"]
+            } else {
+                &["lib", "lib64", "libexec", "include", "share", "ssl", "pyvenv.cfg"]
+            };
+            for path in parts.iter().map(|part| prefix.join(part)).chain(is_go.then(|| prefix.to_owned())) {
+                self.allow(&path);
+            }
+        }
+        allowed
+    }
+
+    /// Finds a program as a jail would, and makes readable the installation that it links into.
+    pub fn locate(&mut self, program: &str) -> Option<PathBuf> {
+        let found = which::which_in(program, env::join_paths(&self.path).ok(), "/").ok()?;
+        let real = found.canonicalize().ok()?;
+        self.allow(&found);
+        if let Some(modules) = real.ancestors().filter(|path| path.ends_with("node_modules")).last() {
+            self.allow(modules);
+        } else if let Some(directory) = real.parent().filter(|directory| directory.ends_with("bin")) {
+            self.allow_directory_of_programs(directory);
+        }
+        Some(found)
+    }
+}

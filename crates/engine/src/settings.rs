@@ -1,0 +1,62 @@
+//! Reads the operator's files. They are read for each step, so an edit needs no restart.
+
+use std::path::{Path, PathBuf};
+
+use patchwright_core::contract::AgentChoice;
+use patchwright_core::policy::Policy;
+use patchwright_core::settings::{AgentSettings, Config, DEFAULT_AGENT, RepositorySettings, expand_home};
+use patchwright_core::{Digest, Problem, toml_file};
+use patchwright_protocol::Home;
+
+use crate::failure::{Context, Result};
+use crate::machine::{read_optional, user_home};
+
+pub struct Settings {
+    pub config: Config,
+    /// Absent if there is no `config.toml`.
+    pub config_hash: Option<Digest>,
+    /// The part of `config` for this repository.
+    pub repository: RepositorySettings,
+    pub policy: Policy,
+    /// `[sandbox] readable`
+    pub readable: Vec<PathBuf>,
+}
+
+impl Settings {
+    pub fn load(home: &Home, repository: &Path) -> Result<Self> {
+        let read = |path: PathBuf| read_optional(&path).or_cannot(format!("read {}", path.display()));
+        let user = user_home();
+        let bytes = read(home.config())?;
+        let config: Config = toml_file::parse("config.toml", &bytes)?;
+        let resolve = |setting: &str, text: &String| {
+            let path = expand_home(text, &user);
+            let relative = || {
+                Problem::new(format!("config.toml, {setting}: {text:?} is not a full path"), "start it with / or ~/")
+            };
+            path.is_absolute().then_some(path).ok_or_else(relative)
+        };
+        let mut own = RepositorySettings::default();
+        for (path, settings) in &config.repositories {
+            if resolve("[repositories]", path)?.canonicalize().is_ok_and(|path| path == repository) {
+                own = settings.clone();
+            }
+        }
+        Ok(Self {
+            repository: own,
+            policy: Policy::load(&read(home.policy())?, &user, repository)?,
+            readable: config.sandbox.readable.iter().map(|path| resolve("[sandbox]", path)).collect::<Result<_>>()?,
+            config_hash: (!bytes.is_empty()).then(|| Digest::of(bytes)),
+            config,
+        })
+    }
+
+    /// The agent that the task names, else the repository's, else the default.
+    pub fn agent_name<'a>(&'a self, named: Option<&'a str>) -> &'a str {
+        named.or(self.repository.agent.as_deref()).or(self.config.default_agent.as_deref()).unwrap_or(DEFAULT_AGENT)
+    }
+
+    pub fn agent(&self, name: &str) -> Result<AgentChoice> {
+        let AgentSettings { protocol, command, env } = self.config.agent(name)?;
+        Ok(AgentChoice { name: name.into(), protocol, command, env })
+    }
+}

@@ -1,0 +1,168 @@
+//! Drafts the contract: fetch, read the base, and have the agent plan.
+
+use patchwright_core::contract::{Capabilities, Contract, Gate, Origin, Plan, Risk, RiskLevel, SourceKind, Step};
+use patchwright_core::policy::{Capability, Policy};
+use patchwright_core::settings::{Proposed, REPOSITORY_FILE, RepositoryFile};
+use patchwright_core::task::Report;
+use patchwright_core::transcript::Role;
+use patchwright_core::{CommitId, Digest, Problem};
+
+use super::conversation::Conversation;
+use crate::agent::prompt;
+use crate::failure::{Context, Result};
+use crate::job::Job;
+use crate::machine::read_optional;
+use crate::repo::checkout::Purpose;
+use crate::store::Text;
+use crate::survey::detect::detect;
+use crate::survey::instructions::Sources;
+use crate::survey::{naming, risk};
+
+pub async fn assess(job: &Job) -> Result<()> {
+    let (repository, request) = (job.repository(), &job.task.request);
+    job.activity(&format!("Fetching {}", request.base_branch));
+    let mirror = job.mirror();
+    // A missing identity is better found before the agent has worked.
+    let (base, _) =
+        tokio::try_join!(mirror.fetch(&repository, &request.base_branch, &job.task.id), repository.identity())?;
+    let mut contract = draft(job, base).await?;
+
+    let (plan, has_uncommitted) = tokio::join!(plan(job, &contract), repository.has_uncommitted_changes());
+    let plan = plan?;
+    let text = plan.as_ref().map(Text::json);
+    contract.plan = text.as_ref().map(Text::digest);
+    // From the stored plan, since the reasons quote it and go into the log.
+    let plan: Option<Plan> = text.as_ref().and_then(|text| serde_json::from_str(text.content()).ok());
+    contract.risk = risk::assess(&contract, plan.as_ref(), &job.settings()?.policy);
+    if has_uncommitted {
+        contract.risk.raise(RiskLevel::Low, "your checkout has uncommitted changes, which the task does not see");
+    }
+    job.report_with(Report::Assessed(Box::new(contract)), text.into_iter().collect()).await.map(drop)
+}
+
+/// All of the contract but the plan and the risk.
+async fn draft(job: &Job, base: CommitId) -> Result<Contract> {
+    let (task, settings) = (&job.task, job.settings()?);
+    let (own, policy) = (&settings.repository, &settings.policy);
+    let survey = job
+        .mirror()
+        .survey(&base, |files| (files.bytes(REPOSITORY_FILE), detect(files), Sources::of_repository(files)))
+        .await?;
+    let (file, detected, mut sources) = survey;
+    let file = RepositoryFile::parse(&file.unwrap_or_default()).map_err(|problem| {
+        Problem::new(
+            problem.message,
+            format!("{}\nthe file is read from {}, so commit it", problem.hint, task.request.base_branch),
+        )
+    })?;
+
+    let choose = |own: &Option<_>, file: Option<_>, detected| {
+        own.clone()
+            .map(|list| (list, Origin::Operator))
+            .or(file.map(|list| (list, Origin::Repository)))
+            .unwrap_or((detected, Origin::Detected))
+    };
+    let checks = choose(&own.check, file.check, detected.checks);
+    // Whoever wrote the checks down did not ask for guesses beside them.
+    let setup = choose(&own.setup, file.setup, if checks.1 == Origin::Detected { detected.setup } else { vec![] });
+    let no_sandbox = job.engine.sandbox.backend(&job.engine.spawner).await.err();
+    let steps = |capability, (list, origin): (Vec<Proposed>, Origin)| {
+        list.into_iter()
+            .map(|proposed| step(policy, capability, proposed, origin, no_sandbox.clone()))
+            .collect::<Result<Vec<_>>>()
+    };
+
+    let name = settings.agent_name(task.request.agent.as_deref());
+    let capabilities = Capabilities { network: own.agent_network, mcp_servers: own.mcp_servers.clone() };
+    super::conversation::permit(policy, name, &capabilities)?;
+
+    let home = &job.engine.home;
+    sources.add(SourceKind::Operator, "policy", policy.digest(), true);
+    if let Some(hash) = &settings.config_hash {
+        sources.add(SourceKind::Operator, &home.config().to_string_lossy(), hash.clone(), true);
+    }
+    let instructions =
+        read_optional(&home.instructions()).or_cannot(format!("read {}", home.instructions().display()))?;
+    if !instructions.is_empty() {
+        sources.advise(SourceKind::Operator, &home.instructions().to_string_lossy(), &instructions);
+    }
+    sources.add(SourceKind::Task, "request", task.request.goal.clone(), false);
+    let (instructions, texts) = sources.finish();
+    job.engine.store.keep(texts).await?;
+
+    let prefix_is_taken = job.repository().tip(&"patchwright".parse()?).await?.is_some();
+    Ok(Contract {
+        goal: task.request.goal.clone(),
+        notes: task.notes.clone(),
+        plan: None,
+        base_branch: task.request.base_branch.clone(),
+        base,
+        branch: task
+            .contract
+            .as_ref()
+            .map_or_else(|| naming::branch(&task.request.title, &task.id, prefix_is_taken), |c| c.branch.clone()),
+        setup: steps(Capability::Setup, setup)?,
+        checks: steps(Capability::Check, checks)?,
+        instructions,
+        capabilities,
+        agent: settings.agent(name)?,
+        budget: settings.config.budget,
+        risk: Risk::default(),
+    })
+}
+
+fn step(
+    policy: &Policy,
+    capability: Capability,
+    proposed: Proposed,
+    origin: Origin,
+    no_sandbox: Option<String>,
+) -> Result<Step> {
+    proposed.run.check_for_credentials()?;
+    let gate = policy
+        .gate(capability, &proposed.run, proposed.network)?
+        .max(no_sandbox.map_or(Gate::Open, |why| Gate::Unconfined { why }));
+    Ok(Step {
+        name: proposed.name(),
+        run: proposed.run,
+        network: proposed.network,
+        timeout: proposed.timeout,
+        origin,
+        gate,
+    })
+}
+
+async fn plan(job: &Job, contract: &Contract) -> Result<Option<Plan>> {
+    if !job.task.request.plan {
+        return Ok(None);
+    }
+    let earlier = job.task.contract.as_ref();
+    let digest: Option<Digest> = earlier.and_then(|earlier| earlier.plan.clone());
+    let earlier_plan: Option<Plan> =
+        job.engine.store.read(move |texts| digest.map(|digest| texts.json(&digest)).transpose()).await?;
+    // After a pause or a change of settings, the plan still fits.
+    let advice = |contract: &Contract| {
+        contract
+            .instructions
+            .iter()
+            .filter(|source| !source.enforced)
+            .map(|source| source.hash.clone())
+            .collect::<Vec<_>>()
+    };
+    if earlier.is_some_and(|earlier| {
+        (&earlier.base, &earlier.notes, advice(earlier)) == (&contract.base, &contract.notes, advice(contract))
+    }) {
+        return Ok(earlier_plan);
+    }
+
+    let (checkout, mirror, repository) = (job.checkout(Purpose::Read), job.mirror(), job.repository());
+    job.activity("Checking out the base");
+    let created = checkout.create(&repository, &contract.base, (&contract.base_branch, &contract.base));
+    let ((), history) = tokio::try_join!(created, mirror.recent_subjects(&contract.base))?;
+    let draft = contract.clone();
+    let prompt =
+        job.engine.store.read(move |texts| prompt::planning(texts, &draft, earlier_plan.as_ref(), &history)).await?;
+    let mut conversation = Conversation::open(job, contract, Role::Planner, &checkout, &contract.base).await?;
+    let plan = conversation.answer(prompt).await;
+    conversation.close(plan).await.map(Some)
+}

@@ -1,0 +1,49 @@
+//! The effects, one file for each part of the lifecycle.
+
+mod assess;
+mod command;
+mod commit;
+mod conversation;
+mod deliver;
+mod escalation;
+mod implement;
+mod prepare;
+mod recorder;
+mod review;
+mod verify;
+
+use patchwright_core::task::{Command, Effect};
+
+pub use self::conversation::workspace;
+use crate::failure::Result;
+use crate::job::Job;
+
+/// Each effect may be run again after a crash at any point within it.
+pub async fn perform(job: Job, effect: Effect) -> Result<()> {
+    let job = &job;
+    if !matches!(effect, Effect::Settle(_)) {
+        // Either of these may change what comes next, so the driver looks again.
+        let policy = job.settings()?.policy.digest();
+        if policy != job.task.policy {
+            return job.send(Command::SeePolicy(policy), vec![]).await.map(drop);
+        }
+        if job.task.approvals.iter().any(|approval| approval.class().is_in_flight()) {
+            return job.send(Command::Interrupt, vec![]).await.map(drop);
+        }
+    }
+    match effect {
+        Effect::Assess => assess::assess(job).await,
+        Effect::CheckOut => prepare::check_out(job).await,
+        Effect::SetUp => prepare::set_up(job).await,
+        Effect::MergeBase => prepare::merge_base(job).await,
+        Effect::ApplyBase => prepare::apply_base(job).await,
+        Effect::Implement => implement::implement(job).await,
+        Effect::Commit => commit::commit(job).await,
+        Effect::Verify(commit) => verify::verify(job, &commit).await,
+        Effect::Review => review::review(job).await,
+        Effect::Propose => deliver::propose(job).await,
+        Effect::Inspect => deliver::inspect(job).await,
+        Effect::Write(action) => deliver::write(job, &action).await,
+        Effect::Settle(action) => deliver::settle(job, &action, None).await,
+    }
+}

@@ -1,0 +1,43 @@
+//! Runs setup and the checks on a fresh checkout of one commit.
+
+use patchwright_core::CommitId;
+use patchwright_core::evidence::{Kind, Status};
+use patchwright_core::task::{Report, Stage};
+
+use super::command::{Subject, run_step};
+use crate::failure::{Result, expected};
+use crate::job::Job;
+use crate::repo::checkout::Purpose;
+
+pub async fn verify(job: &Job, commit: &CommitId) -> Result<()> {
+    let checkout = job.checkout(Purpose::Check);
+    let subject = Subject { checkout: &checkout, commit, tree: job.mirror().tree_of(commit).await? };
+    if job.contract()?.checks.is_empty() {
+        job.report(Report::Ran(subject.evidence(Kind::Check, "checks", Status::Absent))).await?;
+    } else {
+        let ran = run_all(job, &subject).await;
+        checkout.discard()?;
+        ran?;
+    }
+    job.report(Report::Verified).await
+}
+
+/// Every check runs, so that one repair round can answer all failures.
+async fn run_all(job: &Job, subject: &Subject<'_>) -> Result<()> {
+    let (task, contract) = (&job.task, job.contract()?);
+    let landing = task.landing.as_ref().filter(|_| task.stage == Stage::Monitoring);
+    let base = expected(landing.map(|landing| &landing.base).or(task.base.as_ref()), "base")?;
+    job.activity(&format!("Checking out {}", subject.commit.short()));
+    subject.checkout.create(&job.repository(), subject.commit, (&contract.base_branch, base)).await?;
+    let mut is_set_up = true;
+    for (kind, steps) in [(Kind::Setup, &contract.setup), (Kind::Check, &contract.checks)] {
+        for step in steps {
+            if is_set_up {
+                is_set_up = run_step(job, subject, kind, step).await?.status == Status::Passed || kind == Kind::Check;
+            } else {
+                job.report(Report::Ran(subject.evidence(kind, &step.name, Status::Skipped))).await?;
+            }
+        }
+    }
+    Ok(())
+}

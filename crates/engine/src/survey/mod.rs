@@ -1,0 +1,30 @@
+//! What can be learnt about a repository from its files and history, without running any of it.
+
+pub mod detect;
+pub mod instructions;
+pub mod message;
+pub mod naming;
+mod python;
+pub mod risk;
+
+#[cfg(test)]
+mod sample {
+    use crate::repo::mirror::Files;
+
+    pub struct Sample(Vec<String>, Vec<String>);
+
+    pub fn files(files: &[(&str, &str)]) -> Sample {
+        let (paths, contents) = files.iter().map(|(path, content)| (path.to_string(), content.to_string())).unzip();
+        Sample(paths, contents)
+    }
+
+    impl Files for Sample {
+        fn paths(&self) -> &[String] {
+            &self.0
+        }
+
+        fn bytes(&self, path: &str) -> Option<Vec<u8>> {
+            self.0.iter().position(|known| known == path).map(|index| self.1[index].clone().into_bytes())
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! Every request, each with the type of its reply.
+
+use std::path::PathBuf;
+
+use patchwright_core::approval::Scope;
+use patchwright_core::policy::Capability;
+use patchwright_core::{ApprovalId, CommitId, Digest, Problem};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::home::HALT_VARIABLE;
+use crate::view::{
+    ApprovalView, Collection, EngineStatus, Explanation, FilePatch, Page, Record, Sheet, TaskDetail, TaskView, Update,
+};
+
+pub trait Call: Clone + Into<Request> {
+    type Reply: Serialize + DeserializeOwned;
+    /// Whether it may be sent again when its reply was lost.
+    const REPEATABLE: bool;
+}
+
+macro_rules! calls {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty),* $(,)? } -> $reply:ty, $repeatable:expr;)*) => {
+        #[derive(Debug, Clone, Serialize, Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        pub enum Request {
+            $($name($name),)*
+        }
+
+        $(
+            $(#[$doc])*
+            #[derive(Debug, Clone, Serialize, Deserialize)]
+            #[serde(rename_all = "camelCase", deny_unknown_fields)]
+            pub struct $name {
+                $($(#[$field_doc])* pub $field: $type,)*
+            }
+
+            impl From<$name> for Request {
+                fn from(call: $name) -> Self {
+                    Self::$name(call)
+                }
+            }
+
+            impl Call for $name {
+                type Reply = $reply;
+                const REPEATABLE: bool = $repeatable;
+            }
+        )*
+    };
+}
+
+const REPEATABLE: bool = true;
+const ONCE: bool = false;
+
+// A `task` is an id, or the start of one that only one task has.
+calls! {
+    /// Answered in every version of the protocol.
+    Status {} -> EngineStatus, REPEATABLE;
+    /// Answered in every version of the protocol, once all processes have ended.
+    Stop {} -> EngineStatus, ONCE;
+    /// Answered once all processes have ended.
+    Halt { cause: HaltCause } -> EngineStatus, REPEATABLE;
+    Release {} -> EngineStatus, REPEATABLE;
+
+    NewTask { directory: PathBuf, request: String, agent: Option<String>, plan: bool } -> TaskView, ONCE;
+    ShowTask { task: String } -> TaskDetail, REPEATABLE;
+    /// Answered when the task needs the operator or has ended.
+    WaitTask { task: String, timeout_millis: Option<u64> } -> TaskView, REPEATABLE;
+    /// Newest first.
+    ListTasks { limit: usize, cursor: Option<u64> } -> Page<TaskView>, REPEATABLE;
+    /// Oldest first.
+    TaskLog { task: String, cursor: Option<u64> } -> Page<Record>, REPEATABLE;
+    /// Without a range: the task's change, with what the agent has not finished.
+    TaskDiff { task: String, range: Option<(CommitId, CommitId)>, cursor: Option<u64> } -> Page<FilePatch>, REPEATABLE;
+    ControlTask { task: String, control: Control } -> TaskView, ONCE;
+
+    /// The pending ones, oldest first.
+    ListApprovals { cursor: Option<u64> } -> Page<ApprovalView>, REPEATABLE;
+    ShowApproval { id: ApprovalId } -> Sheet, REPEATABLE;
+    Approve { id: ApprovalId, digest: Digest, scope: Scope } -> TaskView, ONCE;
+    Decline { id: ApprovalId, note: Option<String> } -> TaskView, ONCE;
+
+    ExplainPolicy { directory: PathBuf, capability: Option<Capability>, subject: String } -> Explanation, REPEATABLE;
+    Collect {} -> Vec<Collection>, REPEATABLE;
+
+    /// Every event after a sequence number, then each new one. It takes over the connection.
+    Subscribe { after: u64, task: Option<String> } -> Update, ONCE;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum HaltCause {
+    /// Lasts until it is released, across restarts.
+    Operator,
+    /// Lasts until it is released or the engine stops.
+    Environment,
+}
+
+impl HaltCause {
+    pub fn problem(self) -> Problem {
+        match self {
+            Self::Operator => Problem::new("Patchwright is halted", "`patchwright halt --release` lets it go on"),
+            Self::Environment => Problem::new(
+                format!("Patchwright is halted by {HALT_VARIABLE}"),
+                "unset the variable, then `patchwright halt --release`",
+            ),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Control {
+    Steer { note: String },
+    Pause,
+    Resume,
+    Cancel,
+    Retry { replan: bool },
+}
