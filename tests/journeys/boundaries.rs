@@ -1,0 +1,23 @@
+//! What each crate must not know, read from the dependency graph.
+
+use std::process::Command;
+
+#[test]
+fn no_crate_links_what_it_must_not_know() {
+    for (package, forbidden) in [
+        ("patchwright-core", "tokio rusqlite git2 getrandom patchwright-protocol patchwright-practice"),
+        ("patchwright-protocol", "tokio rusqlite git2 patchwright-engine patchwright-practice"),
+        ("patchwright-cli", "rusqlite git2 patchwright-engine patchwright-practice"),
+        ("patchwright-engine", "patchwright-cli patchwright-practice"),
+    ] {
+        let tree = Command::new(env!("CARGO"))
+            .args(["tree", "--offline", "--edges", "normal", "--prefix", "none", "--package", package])
+            .output()
+            .unwrap();
+        let tree = String::from_utf8(tree.stdout).unwrap();
+        let linked: Vec<_> = tree.lines().filter_map(|line| line.split(' ').next()).collect();
+
+        assert!(linked.contains(&"serde"), "cargo tree gave: {tree}");
+        assert_eq!(forbidden.split(' ').find(|name| linked.contains(name)), None, "in {package}");
+    }
+}

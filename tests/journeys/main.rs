@@ -1,0 +1,16 @@
+//! Journeys through the real program, git, SQLite, sandbox and Codex. Only the model is scripted.
+//! They are one test binary, since each link is slow.
+
+mod agent_requests;
+mod agent_trouble;
+mod bad_input;
+mod boundaries;
+mod commits;
+mod confinement;
+mod control;
+mod landing;
+mod main_job;
+mod misbehaving_agents;
+mod recovery;
+mod terminal;
+mod world;
