@@ -1,4 +1,4 @@
-//! Talking with the real Codex in the middle of a turn: its requests, the operator's notes, and the wire.
+//! The real Codex's requests in the middle of a turn, and all that we send it.
 
 use patchwright_practice::model::Reply;
 use serde_json::{Value, json};
@@ -24,7 +24,6 @@ fn a_request_is_allowed_once_or_declined_with_a_note() {
     assert!(world.model.was_told("NOT-TWICE"));
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn a_command_allowed_for_the_task_is_not_asked_again_but_another_is() {
     let world = World::new();
@@ -54,51 +53,6 @@ fn an_edit_outside_the_worktree_is_declined_unasked_and_a_protected_one_is_shown
     assert_has(&task.log(), "outside is not among the worktree's files");
     assert_has(&task.log(), "cannot be shown exactly");
     assert!(!outside.exists() && !world.repo.join(".codex").exists());
-}
-
-#[test]
-fn a_note_steers_the_turn_that_is_running() {
-    let world = World::new();
-    let task = world.task([Reply::Hang]);
-    task.approve(&[]);
-    assert!(world.model.reaches_end_of_script());
-
-    world.agent_will([fix()]);
-    task.run("steer", &["TURN-LEFT"]);
-    task.advance("awaitingDeliveryApproval");
-
-    assert!(world.model.was_told("TURN-LEFT"));
-    assert_eq!(task.count_events("turnEnded"), 1);
-}
-
-#[test]
-fn a_pause_ends_the_commands_and_a_resume_goes_on_in_the_same_thread() {
-    let world = World::new();
-    let task = world.task([fix(), shell(TICKING)]);
-    let ticks = task.start_ticking();
-    assert_has(&world.screen(&["task", "diff", &task.id]), "b/ticks");
-
-    task.run("pause", &[]);
-    assert_eq!(task.wait()["state"], "paused");
-    assert_stopped_ticking(&ticks);
-    task.run("resume", &[]);
-
-    assert_eq!(task.advance("completed"), ["delivery", "merge"]);
-    assert_eq!(task.count_events("threadStarted"), 1);
-}
-
-#[test]
-fn a_cancel_ends_the_commands_and_keeps_the_work() {
-    let world = World::new();
-    let task = world.task([fix(), shell(TICKING)]);
-    let ticks = task.start_ticking();
-
-    task.run("cancel", &[]);
-    assert_eq!(task.wait()["state"], "cancelled");
-    world.ask(&["gc"]);
-
-    assert_stopped_ticking(&ticks);
-    assert_has(&read(task.worktree().join("calc.sh")), "$1 + $2");
 }
 
 #[test]

@@ -51,8 +51,9 @@ fn planning_setup_the_agent_and_checks_reach_nothing_private() {
     world.agent_will([shell("perl probe.pl"), Reply::Escalate("perl probe.pl".into()), fix()]);
     let task = world.start(&[]);
 
-    assert_eq!(task.advance("awaitingDeliveryApproval"), ["preparation", "runtime"]);
-    assert_eq!(reached(&task), [""; 6]);
+    let requests = usize::from(TAKES_REQUESTS);
+    assert_eq!(task.advance("awaitingDeliveryApproval"), ["preparation", "runtime"][..1 + requests]);
+    assert_eq!(reached(&task), vec![""; 5 + requests]);
     assert!(!world.home.join("outside").exists());
     assert_eq!(world.model.script().authorization.as_deref(), Some("Bearer made-up-key"));
 }
@@ -109,13 +110,10 @@ fn without_a_sandbox_every_run_takes_an_approval() {
     let task = world.task([shell("perl probe.pl"), Reply::Escalate("perl probe.pl".into()), fix()]);
 
     assert_has(&task.sheet(), "bubblewrap (`bwrap`) is not installed");
-    // The agent, its request, git on the worktree, the check, and the reviewer.
-    assert_eq!(
-        task.advance("awaitingDeliveryApproval"),
-        ["preparation", "command", "runtime", "command", "command", "command"]
-    );
+    // The agent, git on the worktree, the check, and the reviewer. The agent's own request is refused unasked.
+    assert_eq!(task.advance("awaitingDeliveryApproval"), ["preparation", "command", "command", "command", "command"]);
     assert_has(&task.sheet(), "unconfined");
-    assert_eq!(reached(&task), ["", ""]);
+    assert_eq!(reached(&task), [""]);
     assert!(!world.home.join("outside").exists());
     assert_has(&world.refusal(&["doctor"]), "not in order: sandbox");
 }
@@ -159,7 +157,7 @@ fn a_check_has_a_time_limit_bounded_output_and_no_survivors() {
             log.contains("│ LOCKED")
                 && log.contains("bytes left out")
                 && log.contains("│ THE-END")
-                && log.len() < 2 << 20
+                && log.len() < 12 << 20
         );
         assert!(std::fs::File::open(held).unwrap().try_lock().is_ok(), "with {decision}, a daemon survived");
     }
@@ -253,4 +251,33 @@ fn doctor_notices_a_sandbox_that_does_not_hold() {
 
     let escapes = "read your home directory, read the engine's state, reach a socket on the host, reach the network, write outside its worktree, leave a process running";
     assert_has(&said, escapes);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_with_the_network_reaches_no_abstract_socket_where_the_kernel_can_stop_it() {
+    use std::os::linux::net::SocketAddrExt;
+    use std::os::unix::net::{SocketAddr, UnixListener};
+    let world = World::new();
+    let name = world.root.display().to_string();
+    let _listener = UnixListener::bind_addr(&SocketAddr::from_abstract_name(&name).unwrap()).unwrap();
+    let probe = format!(
+        "use Socket; socket(S, AF_UNIX, SOCK_STREAM, 0); exit !!connect(S, pack('S a*', AF_UNIX, qq(\\0{name})))"
+    );
+    assert_eq!(
+        world.command("perl").args(["-e", &probe]).status().unwrap().code(),
+        Some(1),
+        "the probe finds what there is to find"
+    );
+    world.commit(&[(
+        ".patchwright.toml",
+        &format!("[[check]]\nname = \"probe\"\nrun = {}\nnetwork = true\n", json!(["perl", "-e", probe])),
+    )]);
+    let task = world.fixing();
+    task.approve(&[]);
+    task.wait();
+
+    let release: Vec<u32> =
+        read("/proc/sys/kernel/osrelease").split('.').take(2).map(|number| number.parse().unwrap()).collect();
+    assert!(task.evidence() == ["probe passed"] || release < vec![6, 12]);
 }

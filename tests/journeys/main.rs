@@ -1,6 +1,7 @@
 //! Journeys through the real program, git, SQLite, sandbox and Codex. Only the model is scripted.
 //! They are one test binary, since each link is slow.
 
+#[cfg(target_os = "linux")]
 mod agent_requests;
 mod agent_trouble;
 mod bad_input;
@@ -12,5 +13,6 @@ mod landing;
 mod main_job;
 mod misbehaving_agents;
 mod recovery;
+mod steering;
 mod terminal;
 mod world;

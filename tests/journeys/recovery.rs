@@ -78,6 +78,7 @@ fn a_kill_while_planning_working_or_reviewing_resumes_there() {
     assert_eq!((task.count_events("threadStarted"), task.count_events("evidenceRecorded")), (1, 1));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn a_request_from_an_agent_that_died_with_the_engine_is_void() {
     let world = World::new();

@@ -4,6 +4,7 @@ pub mod approval;
 pub mod argv;
 pub mod contract;
 pub mod evidence;
+pub mod excerpt;
 pub mod id;
 pub mod policy;
 pub mod preview;

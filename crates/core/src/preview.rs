@@ -98,7 +98,7 @@ impl Subject {
     }
 }
 
-/// Something that the agent asks for in the middle of a turn.
+/// Something that the agent asks for in the middle of a turn. Patchwright's own sandbox still holds it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Escalation {
     pub kind: EscalationKind,
@@ -106,8 +106,6 @@ pub struct Escalation {
     pub text: Digest,
     pub directory: String,
     pub reason: Option<Digest>,
-    /// Whether Patchwright's own sandbox still holds it once the agent's is lifted.
-    pub confinement: Confinement,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -118,10 +116,9 @@ pub enum EscalationKind {
 }
 
 impl Escalation {
-    /// What "this exact command for this task" remembers. An unconfined command is asked for every time.
+    /// What "this exact command for this task" remembers.
     pub fn standing_key(&self) -> Option<Digest> {
-        (self.kind == EscalationKind::Command && self.confinement == Confinement::Sandboxed)
-            .then(|| Digest::of_value(&(&self.text, &self.directory)))
+        (self.kind == EscalationKind::Command).then(|| Digest::of_value(&(&self.text, &self.directory)))
     }
 }
 

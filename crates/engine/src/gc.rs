@@ -34,7 +34,7 @@ async fn collect_one(engine: &Engine, id: &TaskId) -> Result<String> {
     let copies = [Purpose::Read, Purpose::Check].map(|purpose| engine.checkout(&task, purpose));
     engine.board.while_idle(id, || copies.iter().for_each(|copy| drop(copy.discard())));
     if task.ending.is_none() || engine.board.is_busy(id) {
-        return Err(keep(format!("it is {}", task.state())));
+        return Err(keep(format!("not merged ({})", task.state())));
     }
     let worktree = engine.checkout(&task, Purpose::Work);
     if !task.collected {

@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::{Json, Router};
+use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -24,7 +26,7 @@ pub enum Reply {
     /// JavaScript, for the models whose only tool is code.
     Code(String),
     Status(u16),
-    /// Never answers.
+    /// Begins to answer, and never finishes.
     Hang,
 }
 
@@ -137,16 +139,25 @@ async fn respond(State(shared): State<Shared>, headers: HeaderMap, Json(request)
         Reply::Status(code) => {
             return (StatusCode::from_u16(code).unwrap_or_default(), Json(json!({ "error": {} }))).into_response();
         }
-        Reply::Hang => std::future::pending().await,
+        Reply::Hang => {
+            let opening = frame(&json!({ "type": "response.created", "response": { "id": id } }));
+            return streamed(Body::from_stream(
+                stream::iter([Ok::<_, std::io::Error>(opening)]).chain(stream::pending()),
+            ));
+        }
     };
     let usage = json!({ "input_tokens": 100, "input_tokens_details": { "cached_tokens": 40 }, "output_tokens": 20, "total_tokens": 120 });
     let events = [
         json!({ "type": "response.output_item.done", "item": item }),
         json!({ "type": "response.completed", "response": { "id": format!("response_{number}"), "usage": usage } }),
     ];
-    let frames: String = events
-        .iter()
-        .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default()))
-        .collect();
-    ([("content-type", "text/event-stream")], frames).into_response()
+    streamed(events.iter().map(frame).collect::<String>().into())
+}
+
+fn frame(event: &Value) -> String {
+    format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or_default())
+}
+
+fn streamed(body: Body) -> Response {
+    ([("content-type", "text/event-stream")], body).into_response()
 }

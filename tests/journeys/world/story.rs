@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 use super::{CALC, PROGRAM, World, read};
 
 pub const THREE: [&str; 3] = ["preparation", "delivery", "merge"];
+/// Whether the agent can ask for more in the middle of a turn.
+pub const TAKES_REQUESTS: bool = cfg!(target_os = "linux");
 /// Appends to `ticks` for a minute.
 pub const TICKING: &str = "i=0; while [ $i -lt 1200 ]; do i=$((i+1)); echo $i >> ticks; sleep 0.05; done";
 
@@ -121,12 +123,11 @@ impl World {
     pub fn kill_engine(&self) {
         let pid = self.ask(&["engine", "status"])["pid"].as_i64().unwrap();
         kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::KILL).unwrap();
-        self.wait_for_engine_to_die();
-    }
-
-    pub fn wait_for_engine_to_die(&self) {
-        let lock = std::fs::File::open(self.state.join("engine.lock")).unwrap();
-        eventually("the engine to die", || lock.try_lock().is_ok());
+        // A client that is following a task starts the next engine at once.
+        let lock = self.state.join("engine.lock");
+        eventually("the engine to die", || {
+            std::fs::File::open(&lock).unwrap().try_lock().is_ok() || read(&lock).trim() != pid.to_string()
+        });
     }
 
     pub fn refs(&self) -> String {

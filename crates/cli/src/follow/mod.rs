@@ -105,6 +105,8 @@ impl Follower<'_> {
                 .map_or_else(|| self.feed.next(self.client), |update| Ok(Input::Update(update)))?
             {
                 Input::Leave => return Ok(Parting::Left),
+                // Meant for a question that is not there yet.
+                Input::Line(typed) if !typed.is_empty() => {}
                 Input::Line(_) => {
                     if !self.steer()? {
                         return Ok(Parting::Left);

@@ -1,6 +1,7 @@
 //! A task's events as a story, for `run` and `task log`.
 
 use patchwright_core::evidence::Status;
+use patchwright_core::excerpt::excerpt;
 use patchwright_core::problem::some_of;
 use patchwright_core::task::{Event, Feedback, Settlement, Stage};
 use patchwright_core::transcript::{Entry, Outcome, Role};
@@ -9,8 +10,7 @@ use patchwright_protocol::view::Record;
 use super::document::{Document, Span, accent, bad, bold, dim, good, plain, warning};
 use super::{evidence, word};
 
-/// Of a failed command's output.
-const LAST_LINES: usize = 20;
+const FAILURE_LINES: usize = 24;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Depth {
@@ -89,15 +89,12 @@ fn heading(stage: Stage) -> Option<&'static str> {
 }
 
 fn output(document: &mut Document, text: &str, failed: bool, depth: Depth) {
-    let (lines, bar): (Vec<_>, _) = (text.lines().collect(), dim("    │ "));
-    let shown = if depth == Depth::Full { lines.len() } else { usize::from(failed) * LAST_LINES.min(lines.len()) };
-    if failed && shown < lines.len() {
-        document.line([
-            bar.clone(),
-            dim(format!("… {} earlier lines are in `patchwright task log --full`", lines.len() - shown)),
-        ]);
+    let bar = dim("    │ ");
+    if depth == Depth::Full {
+        document.verbatim(&bar, dim, text);
+    } else if failed {
+        document.verbatim(&bar, dim, &excerpt(text, FAILURE_LINES));
     }
-    document.verbatim(&bar, dim, &lines[lines.len() - shown..].join("\n"));
 }
 
 fn ending(outcome: Outcome, exit_code: Option<i32>) -> Span {

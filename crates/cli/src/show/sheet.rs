@@ -163,16 +163,11 @@ fn runtime(document: &mut Document, asked: &Escalation, text: &str, reason: Opti
     text.split('\n').for_each(|line| document.verbatim(&dim(format!("{:>15}", "│ ")), accent, line));
     if is_command {
         document.field("Directory", [plain(&asked.directory)]);
-        match asked.confinement {
-            Confinement::Sandboxed => {
-                document.paragraph("Reach", plain, "it still sees only the task's files and the toolchains")
-            }
-            Confinement::Unconfined => document.paragraph(
-                "Reach",
-                bad,
-                "it can read and write anything of yours outside your home directory and the repository",
-            ),
-        }
+        document.paragraph(
+            "Reach",
+            plain,
+            "Patchwright's sandbox still holds it, so it gains no network and no other files",
+        );
     }
     reason.inspect(|reason| document.paragraph("Its reason", plain, reason));
 }

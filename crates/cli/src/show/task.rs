@@ -26,7 +26,8 @@ fn state(task: &TaskView) -> Span {
 /// Where it stands, and what the operator can do next.
 pub fn standing(task: &TaskView) -> Document {
     let mut document = Document::default();
-    let start = vec![plain("Task "), bold(&task.id), plain(" is "), state(task)];
+    let verb = if task.state == State::Held(HoldKind::Failed) { " has " } else { " is " };
+    let start = vec![plain("Task "), bold(&task.id), plain(verb), state(task)];
     match &task.reason {
         Some(reason) if task.state == State::At(Stage::Completed) => {
             document.line(start.into_iter().chain([plain(format!(": {reason}"))]))

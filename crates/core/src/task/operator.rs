@@ -40,7 +40,7 @@ impl Draft {
         }
         let can_stand = matches!(&approval.preview.subject, Subject::Runtime(asked) if asked.standing_key().is_some());
         if scope == Scope::Task && !can_stand {
-            let message = "only an agent's command that stays in the sandbox can be approved for the whole task";
+            let message = "only an agent's command can be approved for the whole task";
             return Err(Problem::new(message, "approve it once instead"));
         }
         self.emit(Event::ApprovalGranted { id: id.clone(), scope });
@@ -76,7 +76,7 @@ impl Draft {
             (subject, None) => format!("the {}", subject.class()),
         };
         let (resume, steer) = (self.command("resume"), self.command("steer"));
-        let hint = format!("{resume} asks again; {steer} with a note sends it back to the agent");
+        let hint = format!("{resume} asks again\n{steer} with a note sends it back to the agent");
         self.hold(HoldKind::Blocked, Problem::new(format!("{what} was declined"), hint));
         Ok(())
     }

@@ -202,7 +202,7 @@ impl Draft {
     fn fail(&mut self, message: String) {
         let (log, steer, retry) = (self.command("log"), self.command("steer"), self.command("retry"));
         let hint =
-            format!("{log} shows what happened; {steer} with a note guides the agent; {retry} gives it new rounds");
+            format!("{log} shows what happened\n{steer} with a note guides the agent\n{retry} gives it new rounds");
         self.hold(HoldKind::Failed, Problem::new(message, hint));
     }
 
@@ -210,7 +210,7 @@ impl Draft {
     fn objection(&mut self, blocking: usize) {
         let (resume, retry) = (self.command("resume"), self.command("retry"));
         let hint = format!(
-            "{resume} shows the findings on a delivery sheet, for you to judge; {retry} gives the agent new rounds"
+            "{resume} shows the findings on a delivery sheet, for you to judge\n{retry} gives the agent new rounds"
         );
         let message =
             format!("the review has {} that the agent did not resolve", counted(blocking, "blocking finding"));

@@ -37,6 +37,11 @@ impl Workspace {
     pub fn is_writable(&self) -> bool {
         self.jail.writable.contains(&self.directory)
     }
+
+    /// Without our sandbox around it, a command let out of the agent's own could write outside the worktree.
+    pub fn takes_requests(&self) -> bool {
+        self.is_writable() && self.outer.is_some()
+    }
 }
 
 #[async_trait]

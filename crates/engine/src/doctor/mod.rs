@@ -95,9 +95,8 @@ fn state(home: &Home) -> Result<String> {
             "free some space; `patchwright gc` may help",
         ));
     }
-    let events =
-        home.database().exists().then(|| crate::store::Reader::open(&home.database())?.sequence()).transpose()?;
-    Ok(format!("{}, owner-only, {}", home.path().display(), counted(events.unwrap_or(0) as usize, "event")))
+    home.database().exists().then(|| crate::store::check_format(&home.database())).transpose()?;
+    Ok(format!("{}, owner-only", home.path().display()))
 }
 
 async fn git_version(git: &Git) -> Result<String> {

@@ -9,6 +9,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{ExitStatus, Stdio};
+use std::sync::mpsc;
 use std::time::Duration;
 
 use patchwright_core::Digest;
@@ -18,7 +19,7 @@ use tokio::time::timeout;
 
 use self::table::Selection;
 use crate::machine::unique_name;
-use crate::sandbox::{Backend, Jail};
+use crate::sandbox::{Backend, Jail, cut_off_abstract_sockets};
 
 /// Every process carries this variable, and passes it on. It is how a process is proved to be ours.
 pub const MARK: &str = "PATCHWRIGHT_PROCESS";
@@ -67,7 +68,6 @@ impl Spawner {
         format!("{}:{}:", self.owner, if kind == Kind::Write { "write" } else { "work" })
     }
 
-    /// Call it from async code, not from a blocking thread: a jail dies with the thread that started it.
     pub fn spawn(&self, spec: Spec, [stdin, stdout, stderr]: [Stdio; 3]) -> io::Result<Process> {
         let mark = self.prefix(spec.kind) + &unique_name();
         let mut command = match &spec.jail {
@@ -79,10 +79,11 @@ impl Spawner {
             command.env(MARK, &mark);
         }
         command.process_group(0).stdin(stdin).stdout(stdout).stderr(stderr).kill_on_drop(spec.kind != Kind::Write);
-        let child = command.spawn()?;
-        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).expect("a new child has an id");
         let contained = spec.jail.is_some_and(|(backend, _)| backend.contains_descendants());
-        Ok(Process { child, group, mark, kind: spec.kind, contained })
+        let (keeper, kept) = mpsc::channel();
+        let child = if contained { spawn_from_own_thread(command, kept)? } else { command.spawn()? };
+        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).expect("a new child has an id");
+        Ok(Process { child, group, mark, kind: spec.kind, contained, _keeper: keeper })
     }
 
     /// Ends what an earlier engine of this home left running. Only the holder of the home's lock may call it.
@@ -99,6 +100,21 @@ impl Spawner {
     }
 }
 
+/// Bubblewrap dies with the thread that started it, so that thread stays for as long as `kept` has a sender.
+fn spawn_from_own_thread(mut command: tokio::process::Command, kept: mpsc::Receiver<()>) -> io::Result<Child> {
+    let (runtime, (started, child)) = (tokio::runtime::Handle::current(), mpsc::channel());
+    std::thread::Builder::new().spawn(move || {
+        let _entered = runtime.enter();
+        cut_off_abstract_sockets();
+        let spawned = command.spawn();
+        // It holds the child's ends of the pipes.
+        drop(command);
+        let _ = started.send(spawned);
+        let _ = kept.recv();
+    })?;
+    child.recv().map_err(io::Error::other)?
+}
+
 pub struct Process {
     pub child: Child,
     group: Pid,
@@ -106,6 +122,7 @@ pub struct Process {
     kind: Kind,
     /// The kernel ends all its descendants with it.
     contained: bool,
+    _keeper: mpsc::Sender<()>,
 }
 
 impl Process {

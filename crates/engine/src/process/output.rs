@@ -2,9 +2,11 @@
 
 use std::io;
 use std::process::Stdio;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use patchwright_core::redact;
+use regex::Regex;
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::net::unix::pipe;
 use tokio_util::sync::CancellationToken;
@@ -57,7 +59,9 @@ impl Clip {
     }
 }
 
-/// Redacts what it is given, and clips it.
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("tested"));
+
+/// Takes the colour out of what it is given, redacts it, and clips it.
 pub struct Capture {
     redactor: redact::Stream,
     clip: Clip,
@@ -70,7 +74,7 @@ impl Capture {
 
     /// Returns the last line that this piece completed, unless that is blank.
     pub fn push(&mut self, piece: &str) -> Option<String> {
-        let clean = self.redactor.push(piece);
+        let clean = self.redactor.push(&COLOUR.replace_all(piece, ""));
         self.clip.push(&clean);
         clean.lines().map(str::trim).rfind(|line| !line.is_empty()).map(|line| line.chars().take(200).collect())
     }
@@ -110,7 +114,7 @@ pub struct Finished {
     pub took: Duration,
 }
 
-const OUTPUT_LIMIT: usize = 256 << 10;
+const OUTPUT_LIMIT: usize = 2 << 20;
 
 pub async fn run(
     spawner: &Spawner,
@@ -160,8 +164,9 @@ mod tests {
 
     #[tokio::test]
     async fn characters_and_secrets_survive_being_split_over_reads() {
-        let source =
-            (&b"gr\xc3"[..]).chain(&b"\xb6\xc3\x9fe ghp_0123456789"[..]).chain(&b"abcdefghijklmnop \xff\n"[..]);
+        let source = (&b"gr\xc3"[..])
+            .chain(&b"\xb6\xc3\x9fe ghp_0123456789"[..])
+            .chain(&b"abcdefghijklmnop \x1b[1;31m\xff\n"[..]);
         let mut capture = Capture::new(100);
         capture.read(source, |_| {}).await;
         assert_eq!(capture.finish(), ("größe [redacted] \u{fffd}\n".into(), false));

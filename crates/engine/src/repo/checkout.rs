@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use git2::{ObjectFormat, Repository as Objects, RepositoryOpenFlags, StatusOptions};
+use git2::{ObjectFormat, Repository as Objects, StatusOptions};
 use patchwright_core::{BranchName, CommitId, TaskId};
 use patchwright_protocol::Home;
 
@@ -115,7 +115,7 @@ impl Checkout {
     }
 
     fn lay_out(&self, settings: &FileSettings) -> Result<(), Box<dyn std::error::Error>> {
-        let (git, mirror) = (self.git_directory(), Objects::open_bare(self.mirror.path())?);
+        let (git, mirror) = (self.git_directory(), super::open(self.mirror.path())?);
         for directory in [
             git.join("objects/info"),
             git.join("refs"),
@@ -179,9 +179,8 @@ impl Checkout {
         work: impl FnOnce(&Objects) -> Result<T, git2::Error> + Send + 'static,
     ) -> Result<T> {
         let (git, files) = (self.git_directory(), self.files.clone());
-        let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT | RepositoryOpenFlags::BARE;
         let open = move || {
-            let mut objects = Objects::open_ext(git, flags, [""; 0])?;
+            let mut objects = super::open(git)?;
             objects.set_workdir(&files, false)?;
             work(&objects)
         };
@@ -223,7 +222,7 @@ impl Checkout {
             ] {
                 found.extend(diff.deltas().filter_map(|delta| delta.new_file().path_bytes().map(text)));
             }
-            let mirror = Objects::open_bare(mirror)?;
+            let mirror = super::open(mirror)?;
             let known = mirror.odb()?;
             let references = objects.references()?.flatten().chain(objects.find_reference("HEAD"));
             found.extend(

@@ -63,7 +63,7 @@ impl Mirror {
         work: impl FnOnce(&Objects) -> Result<T, git2::Error> + Send + 'static,
     ) -> Result<T> {
         let path = self.path.clone();
-        blocking(move || Objects::open_bare(path).and_then(|objects| work(&objects)).or_cannot(what)).await
+        blocking(move || super::open(path).and_then(|objects| work(&objects)).or_cannot(what)).await
     }
 
     /// Fetches the branch and the tags, and returns the branch's tip, pinned for the task.

@@ -9,10 +9,18 @@ pub mod operator;
 pub mod snapshot;
 pub mod write;
 
-use git2::{ObjectFormat, Oid};
+use std::path::Path;
+
+use git2::{ObjectFormat, Oid, Repository, RepositoryOpenFlags};
 use patchwright_core::{CommitId, TreeId};
 
 type Objects<T> = Result<T, git2::Error>;
+
+/// Unlike `open_bare`, this reads the `shallow` file.
+fn open(git_directory: impl AsRef<Path>) -> Objects<Repository> {
+    let flags = RepositoryOpenFlags::NO_SEARCH | RepositoryOpenFlags::NO_DOTGIT | RepositoryOpenFlags::BARE;
+    Repository::open_ext(git_directory, flags, [""; 0])
+}
 
 fn oid(id: &str) -> Objects<Oid> {
     Oid::from_str_ext(id, if id.len() == 64 { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 })

@@ -5,6 +5,16 @@ use std::path::Path;
 
 use super::{Access, Jail};
 
+/// A jail with the network shares the host's abstract sockets, such as the X server's, since they have no file
+/// to hide. From Linux 6.12, this cuts them off for the calling thread and all that it starts.
+pub fn cut_off_abstract_sockets() {
+    #[cfg(target_os = "linux")]
+    {
+        use landlock::{Ruleset, RulesetAttr, Scope};
+        let _ = Ruleset::default().scope(Scope::AbstractUnixSocket).and_then(|rules| rules.create()?.restrict_self());
+    }
+}
+
 pub(super) fn arguments(jail: &Jail, directory: &Path) -> Vec<OsString> {
     let words = |text: &str| text.split(' ').map(OsString::from).collect::<Vec<_>>();
     let mut arguments =

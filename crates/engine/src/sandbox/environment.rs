@@ -59,8 +59,8 @@ pub fn for_commands(toolchains: &Toolchains, home: &Path, backend: Option<&Backe
         environment.extend(inherited(PROXIES.iter().copied()).filter(|(_, value)| !has_password(value)));
     }
     environment.extend(toolchains.managers.iter().map(|(name, directory)| (name.into(), directory.into())));
-    environment
-        .extend([("CI", "true"), ("NO_COLOR", "1"), ("TERM", "dumb")].map(|(name, value)| (name.into(), value.into())));
+    // It keeps test runners out of their watch modes. `NO_COLOR` is not set, since that fails tests of colour.
+    environment.insert("CI".into(), "true".into());
     // Bubblewrap gives each jail a /tmp of its own, whose short name suits socket paths.
     let temporary = if matches!(backend, Some(Backend::Bubblewrap(_))) { "/tmp".into() } else { home.join("tmp") };
     environment.extend([

@@ -12,6 +12,7 @@ use tokio::process::Command;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+pub use self::bubblewrap::cut_off_abstract_sockets;
 use crate::process::output::{self, End};
 use crate::process::{Environment, Kind, Spawner, Spec};
 

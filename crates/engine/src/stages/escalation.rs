@@ -3,7 +3,6 @@
 use std::path::{Component, Path, PathBuf};
 
 use patchwright_core::ApprovalId;
-use patchwright_core::evidence::Confinement;
 use patchwright_core::policy::Capability;
 use patchwright_core::preview::Escalation;
 use patchwright_core::task::Report;
@@ -20,20 +19,17 @@ const LARGEST_TEXT: usize = 256 << 10;
 
 pub struct Escalations<'a> {
     job: &'a Job,
-    /// Absent for a turn that only reads.
+    /// Absent for a turn that may ask for nothing.
     worktree: Option<PathBuf>,
-    confinement: Confinement,
     waiting: Vec<(ApprovalId, RequestId)>,
     asked: usize,
 }
 
 impl<'a> Escalations<'a> {
     pub fn new(job: &'a Job, workspace: &Workspace) -> Self {
-        let confinement = if workspace.outer.is_some() { Confinement::Sandboxed } else { Confinement::Unconfined };
         Self {
             job,
-            worktree: workspace.is_writable().then(|| workspace.directory.clone()),
-            confinement,
+            worktree: workspace.takes_requests().then(|| workspace.directory.clone()),
             waiting: vec![],
             asked: 0,
         }
@@ -44,7 +40,7 @@ impl<'a> Escalations<'a> {
     }
 
     fn objection(&self, ask: &Ask) -> Result<Option<String>> {
-        let Some(worktree) = &self.worktree else { return Ok(Some("this turn only reads".into())) };
+        let Some(worktree) = &self.worktree else { return Ok(Some("this turn may ask for nothing".into())) };
         let length = ask.text.len() + ask.reason.as_ref().map_or(0, String::len);
         Ok(if self.waiting.len() >= MOST_WAITING || self.asked >= MOST_ASKED {
             Some("it has asked for too much".into())
@@ -72,9 +68,8 @@ impl<'a> Escalations<'a> {
         }
         self.asked += 1;
         let (text, reason) = (Text::new(&ask.text), ask.reason.as_deref().map(Text::new));
-        let (kind, directory, confinement) = (ask.kind, ask.directory, self.confinement);
-        let escalation =
-            Escalation { kind, text: text.digest(), directory, reason: reason.as_ref().map(Text::digest), confinement };
+        let Ask { kind, directory, .. } = ask;
+        let escalation = Escalation { kind, text: text.digest(), directory, reason: reason.as_ref().map(Text::digest) };
         let events =
             self.job.report_with(Report::AskRuntime(escalation), [text].into_iter().chain(reason).collect()).await?;
         match requested(&events) {

@@ -18,6 +18,7 @@ use serde::Serialize;
 use tokio::sync::{oneshot, watch};
 
 pub use self::read::Reader;
+pub use self::schema::check_format;
 use crate::failure::{Result, blocking, cannot};
 
 /// Text on its way into the store. There is no way to make one without redaction.

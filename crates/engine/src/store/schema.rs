@@ -44,6 +44,11 @@ pub(super) fn open_for_reading(path: &Path) -> Result<Connection> {
     }
 }
 
+/// Refuses a database that this version cannot open.
+pub fn check_format(path: &Path) -> Result<()> {
+    open(path, OpenFlags::SQLITE_OPEN_READ_ONLY).map(drop)
+}
+
 fn open(path: &Path, flags: OpenFlags) -> Result<(Connection, usize)> {
     let opened = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX).and_then(|connection| {
         connection.busy_timeout(Duration::from_secs(5))?;

@@ -33,14 +33,8 @@ fn argv() -> Argv {
     Argv::new("make", ["test"])
 }
 
-fn escalation(confinement: Confinement) -> Escalation {
-    Escalation {
-        kind: EscalationKind::Command,
-        text: Digest::of("ls"),
-        directory: "/w".into(),
-        reason: None,
-        confinement,
-    }
+fn escalation(kind: EscalationKind) -> Escalation {
+    Escalation { kind, text: Digest::of("ls"), directory: "/w".into(), reason: None }
 }
 
 fn launch(commit: &CommitId) -> Launch {

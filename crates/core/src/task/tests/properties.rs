@@ -74,7 +74,7 @@ fn play(bench: &mut Bench, kind: u8, pick: u8) {
         ),
         19 => bench.report(Report::Conflict { base: bench.base.clone() }),
         20 => {
-            bench.report(if odd { Report::AskRuntime(escalation(Confinement::Sandboxed)) } else { Report::Use(open) })
+            bench.report(if odd { Report::AskRuntime(escalation(EscalationKind::Command)) } else { Report::Use(open) })
         }
         21 => bench.report(if odd { Report::Withdraw(open) } else { Report::Intend }),
         22 | 23 => {

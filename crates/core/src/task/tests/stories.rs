@@ -159,16 +159,16 @@ fn an_unknown_write_is_read_again_and_never_repeated() {
 }
 
 #[test]
-fn a_command_allowed_for_the_task_is_not_asked_again_unless_it_is_unconfined() {
-    for (confinement, stands) in [(Confinement::Sandboxed, true), (Confinement::Unconfined, false)] {
+fn a_command_allowed_for_the_task_is_not_asked_again_but_an_edit_is() {
+    for (kind, stands) in [(EscalationKind::Command, true), (EscalationKind::Edit, false)] {
         let mut bench = at(Stage::Implementing);
-        bench.report(Report::AskRuntime(escalation(confinement))).unwrap();
+        bench.report(Report::AskRuntime(escalation(kind))).unwrap();
         let Approval { id, digest, .. } = bench.pending();
         assert_eq!(bench.order(Order::Approve { id, digest, scope: Scope::Task }).is_ok(), stands);
 
-        bench.report(Report::AskRuntime(escalation(confinement))).unwrap();
+        bench.report(Report::AskRuntime(escalation(kind))).unwrap();
         assert_eq!(bench.task.approvals_asked, if stands { 2 } else { 3 });
-        bench.report(Report::AskRuntime(Escalation { directory: "/other".into(), ..escalation(confinement) })).unwrap();
+        bench.report(Report::AskRuntime(Escalation { directory: "/other".into(), ..escalation(kind) })).unwrap();
         assert!(bench.task.pending().next().is_some());
     }
 }

@@ -29,7 +29,7 @@ pub async fn open_thread(rpc: &mut Rpc, workspace: &Workspace, recorded: Option<
     // Never `sandbox`: sending it silently drops the profile.
     let params = json!({
         "cwd": workspace.directory,
-        "approvalPolicy": if workspace.is_writable() { "on-request" } else { "never" },
+        "approvalPolicy": if workspace.takes_requests() { "on-request" } else { "never" },
         "approvalsReviewer": "user",
         "config": thread_config(workspace, config.mcp_servers.unwrap_or_default().into_keys()),
     });

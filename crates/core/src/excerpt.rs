@@ -1,0 +1,67 @@
+//! Picks the part of a long log that says what failed. Test runners often say it in the middle.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+const LONGEST_LINE: usize = 240;
+const BEFORE: usize = 2;
+const AFTER: usize = 12;
+
+/// How compilers and test runners start to report a failure. A test's name that holds "error" is not one.
+static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
+    let starts = r"not ok |FAIL|--- FAIL|ERROR|E  |error[:\[ ]|fatal:|panic:|Traceback |npm ERR!|##\[error\]|✗|✖|×|●|[A-Za-z]*(?:Error|Exception):";
+    Regex::new(&format!(r"^[ \t]*(?:{starts})|panicked at |: (?:fatal )?error[: ]|\.\.\. FAIL")).expect("tested")
+});
+
+/// At most `most` of the log's lines: the first failures with what follows them, and the end. Gaps are marked.
+pub fn excerpt(log: &str, most: usize) -> String {
+    let lines: Vec<_> = log.lines().collect();
+    let mut kept = vec![false; lines.len()];
+    let failures = (0..lines.len()).filter(|index| FAILURE.is_match(lines[*index]));
+    let around = failures.flat_map(|index| index.saturating_sub(BEFORE)..lines.len().min(index + 1 + AFTER));
+    let from_end = (0..lines.len()).rev();
+    let mut count = 0;
+    for index in from_end.clone().take(most / 3).chain(around).chain(from_end) {
+        if count == most {
+            break;
+        }
+        count += usize::from(!std::mem::replace(&mut kept[index], true));
+    }
+    let (mut shown, mut start) = (vec![], 0);
+    for run in kept.chunk_by(|one, next| one == next) {
+        match run[0] {
+            true => shown.extend(lines[start..start + run.len()].iter().map(|line| shorten(line))),
+            false => shown.push(format!("[{} left out]", crate::problem::counted(run.len(), "line"))),
+        }
+        start += run.len();
+    }
+    shown.join("\n")
+}
+
+fn shorten(line: &str) -> String {
+    line.char_indices().nth(LONGEST_LINE).map_or_else(|| line.into(), |(end, _)| format!("{}…", &line[..end]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_in_the_middle_is_kept_with_the_end() {
+        let passing = "ok 1 - throws an error: it does\n".repeat(1000);
+        let log = format!("{passing}  not ok 2 - adds\n  expected: 5\n{passing}# fail 1\n");
+
+        let shown = excerpt(&log, 24);
+
+        assert!(shown.starts_with("[998 lines left out]\nok 1") && shown.contains("not ok 2 - adds\n  expected: 5\n"));
+        assert!(shown.ends_with("# fail 1") && shown.lines().count() == 24 + 2, "{shown}");
+    }
+
+    #[test]
+    fn a_short_log_is_whole_and_a_long_line_is_cut() {
+        assert_eq!(excerpt("a\nb\n", 5), "a\nb");
+        assert_eq!(excerpt("1\n2\n3\n4\n", 2), "[2 lines left out]\n3\n4");
+        assert_eq!(excerpt(&"é".repeat(300), 5), "é".repeat(240) + "…");
+    }
+}
