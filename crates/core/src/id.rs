@@ -68,6 +68,56 @@ checked_name!(
     BranchName, "a valid branch name", "see `git help check-ref-format`", is_branch_name
 );
 
+checked_name!(
+    /// A GitHub host in lower case, with its port if it has one.
+    HostName, "a host name", "give only the name, such as github.com", is_host_name
+);
+checked_name!(
+    /// `OWNER/NAME`
+    RepositoryName, "a repository's name", "give it as OWNER/NAME", is_repository_name
+);
+
+fn is_host_name(text: &str) -> bool {
+    let (name, port) = text.split_once(':').unwrap_or((text, "443"));
+    let is_label = |label: &str| {
+        label.starts_with(|c: char| c != '-')
+            && label.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
+    };
+    name.split('.').all(is_label) && port.bytes().all(|byte| byte.is_ascii_digit()) && port.parse::<u16>().is_ok()
+}
+
+fn is_repository_name(text: &str) -> bool {
+    let is_part = |part: &str| {
+        !matches!(part, "" | "." | "..")
+            && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.".contains(&byte))
+    };
+    text.split_once('/').is_some_and(|(owner, name)| is_part(owner) && is_part(name) && !owner.starts_with('-'))
+}
+
+impl HostName {
+    pub fn public() -> Self {
+        Self("github.com".into())
+    }
+
+    pub fn is_public(&self) -> bool {
+        self.0 == "github.com"
+    }
+
+    pub fn is_loopback(&self) -> bool {
+        matches!(self.0.split(':').next(), Some("127.0.0.1" | "localhost"))
+    }
+}
+
+impl RepositoryName {
+    pub fn owner(&self) -> &str {
+        self.0.split('/').next().unwrap_or_default()
+    }
+
+    pub fn name(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
+    }
+}
+
 /// No `i`, `l`, `o` or `u`, which are misread.
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
 

@@ -10,6 +10,7 @@ pub mod policy;
 pub mod preview;
 pub mod problem;
 pub mod redact;
+pub mod remote;
 pub mod settings;
 pub mod task;
 pub mod timestamp;

@@ -26,12 +26,15 @@ pub enum Capability {
     Change,
     Deliver,
     Merge,
+    Github,
+    Rewind,
+    Workflows,
 }
 
 impl Capability {
-    pub const ALL: [Self; 10] = {
+    pub const ALL: [Self; 13] = {
         use Capability::*;
-        [Agent, Provider, Mcp, Setup, Check, Network, Escalate, Change, Deliver, Merge]
+        [Agent, Provider, Mcp, Setup, Check, Network, Escalate, Change, Deliver, Merge, Github, Rewind, Workflows]
     };
 
     pub fn name(self) -> &'static str {
@@ -46,13 +49,18 @@ impl Capability {
             Self::Change => "change",
             Self::Deliver => "deliver",
             Self::Merge => "merge",
+            Self::Github => "github",
+            Self::Rewind => "rewind",
+            Self::Workflows => "workflows",
         }
     }
 
     /// The decision that has no meaning for this capability, and why.
     fn refuses(self) -> Option<(Decision, &'static str)> {
         match self {
-            Self::Deliver | Self::Merge | Self::Escalate => Some((Decision::Allow, "only you can approve it")),
+            Self::Deliver | Self::Merge | Self::Escalate | Self::Github | Self::Rewind | Self::Workflows => {
+                Some((Decision::Allow, "only you can approve it"))
+            }
             Self::Agent | Self::Provider | Self::Mcp => Some((Decision::Confirm, "it is either allowed or denied")),
             Self::Setup | Self::Check | Self::Network | Self::Change => None,
         }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::argv::Argv;
 use crate::contract::Contract;
 use crate::evidence::{Confinement, Evidence, Review};
+use crate::remote::Write;
 use crate::{BranchName, CommitId, Digest, TaskId, TreeId};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -182,6 +183,8 @@ pub struct Merge {
 pub enum Action {
     /// Creates a branch in the operator's repository, or fast-forwards it from exactly `from`.
     AdvanceBranch { repository: PathBuf, branch: BranchName, from: Option<CommitId>, to: CommitId },
+    /// Through the relay.
+    Github(Box<Write>),
 }
 
 impl Action {
@@ -193,10 +196,12 @@ impl Action {
 
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::AdvanceBranch { branch, from, to, .. } = self;
-        match from {
-            None => write!(f, "create branch {branch} at {}", to.short()),
-            Some(from) => write!(f, "advance {branch} from {} to {}", from.short(), to.short()),
+        match self {
+            Self::AdvanceBranch { branch, from: None, to, .. } => write!(f, "create branch {branch} at {}", to.short()),
+            Self::AdvanceBranch { branch, from: Some(from), to, .. } => {
+                write!(f, "advance {branch} from {} to {}", from.short(), to.short())
+            }
+            Self::Github(write) => write.mutation.fmt(f),
         }
     }
 }

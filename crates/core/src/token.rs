@@ -37,11 +37,15 @@ impl Ledger for HashSet<Digest> {
 
 /// An action whose token was checked and burnt. Only [`TokenKey::redeem`] makes one.
 #[derive(Debug)]
-pub struct Authorized(Action);
+pub struct Authorized(Intent);
 
 impl Authorized {
+    pub fn intent(&self) -> &Intent {
+        &self.0
+    }
+
     pub fn into_action(self) -> Action {
-        self.0
+        self.0.action
     }
 }
 
@@ -78,7 +82,7 @@ impl TokenKey {
         if !ledger.burn(Digest::of(mac)) {
             return Err(Rejection::Burnt);
         }
-        Ok(Authorized(token.intent.action))
+        Ok(Authorized(token.intent))
     }
 }
 

@@ -4,7 +4,7 @@ use patchwright_core::Digest;
 use patchwright_core::approval::Status;
 use patchwright_core::contract::{Contract, Gate, Origin, Plan, RiskLevel, Step};
 use patchwright_core::evidence::Confinement;
-use patchwright_core::preview::{Action, Escalation, EscalationKind, Launch, Subject};
+use patchwright_core::preview::{Escalation, EscalationKind, Launch, Subject};
 use patchwright_core::problem::counted;
 use patchwright_protocol::view::Sheet;
 
@@ -45,7 +45,7 @@ pub fn sheet(sheet: &Sheet) -> Document {
             }
         }
         Subject::Merge(merge) => {
-            let (landing, Action::AdvanceBranch { branch, .. }) = (&merge.landing, &merge.action);
+            let (landing, branch) = (&merge.landing, "the base branch");
             match landing.result == landing.head {
                 true => document.field("Merge", [plain(format!("a fast-forward of {branch}"))]),
                 false => document.paragraph(

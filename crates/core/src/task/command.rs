@@ -10,6 +10,7 @@ use crate::approval::Scope;
 use crate::contract::Contract;
 use crate::evidence::{Evidence, Review};
 use crate::preview::{Action, Change, Escalation, Landing, Launch};
+use crate::remote::Receipt;
 use crate::transcript::{Role, Usage};
 use crate::{ApprovalId, CommitId, Digest, Problem, Timestamp};
 
@@ -102,7 +103,9 @@ pub enum Report {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Settlement {
-    Done,
+    Done(Receipt),
+    /// A fresh read showed that it no longer fits, for this reason. Nothing was sent, or GitHub refused it.
+    Stale(String),
     /// Reading shows that it did not take effect and no longer can.
     NotDone,
     Refused(Problem),

@@ -262,8 +262,8 @@ impl Task {
             }
             Event::WriteSettled { key, settlement } => match settlement {
                 Settlement::Unknown(_) => self.write.as_mut()?.unknown = true,
-                Settlement::NotDone | Settlement::Refused(_) => self.write = None,
-                Settlement::Done => {
+                Settlement::NotDone | Settlement::Stale(_) | Settlement::Refused(_) => self.write = None,
+                Settlement::Done(_) => {
                     self.write = None;
                     self.written.push(key.clone());
                 }

@@ -221,7 +221,7 @@ impl Draft {
         let (change, review) = (self.task.change.clone()?, self.task.current_review()?.clone());
         let branch = &self.task.contract.as_ref()?.branch;
         let is_of_head = |action: &Action| {
-            let Action::AdvanceBranch { branch: target, to, .. } = action;
+            let Action::AdvanceBranch { branch: target, to, .. } = action else { return false };
             target == branch && *to == change.head
         };
         if !self.is_verified(&change.head) || !actions.iter().all(is_of_head) {
@@ -273,7 +273,8 @@ impl Draft {
         self.emit(Event::WriteSettled { key, settlement: settlement.clone() });
         let is_running = self.task.hold.is_none();
         match settlement {
-            Settlement::Done => return self.wrote(intent).ok_or_else(|| self.out_of_turn()),
+            Settlement::Stale(why) => self.void(&why, |_| true),
+            Settlement::Done(_) => return self.wrote(intent).ok_or_else(|| self.out_of_turn()),
             Settlement::Refused(reason) if is_running => self.hold(HoldKind::Blocked, reason),
             Settlement::Unknown(reason) if is_running => {
                 self.hold(
@@ -297,7 +298,7 @@ impl Draft {
         if self.task.approvals.iter().any(|approval| approval.id == intent.approval) {
             self.emit(Event::ApprovalUsed { id: intent.approval });
         }
-        let Action::AdvanceBranch { to, .. } = intent.action;
+        let Action::AdvanceBranch { to, .. } = intent.action else { return None };
         match self.task.stage {
             Stage::Merging => self.end(Ending::Merged { commit: to }),
             Stage::Delivering => {

@@ -16,7 +16,9 @@ use crate::process::Kind;
 
 /// A fresh read. Returns why the action no longer fits, if it does not.
 pub async fn staleness(git: Git, action: &Action) -> Result<Option<String>> {
-    let Action::AdvanceBranch { repository, branch, from, .. } = action;
+    let Action::AdvanceBranch { repository, branch, from, .. } = action else {
+        return Err(cannot("write", "the action is not local"));
+    };
     let repository = Repository::new(repository, git);
     repository.where_checked_out(branch).await?;
     repository.moved(branch, from.as_ref()).await
@@ -24,13 +26,17 @@ pub async fn staleness(git: Git, action: &Action) -> Result<Option<String>> {
 
 /// Settles a write by reading.
 pub async fn took_effect(git: Git, action: &Action) -> Result<bool> {
-    let Action::AdvanceBranch { repository, branch, to, .. } = action;
+    let Action::AdvanceBranch { repository, branch, to, .. } = action else {
+        return Err(cannot("write", "the action is not local"));
+    };
     Repository::new(repository, git).branch_holds(branch, to).await
 }
 
 /// An error does not prove that nothing happened. [`took_effect`] decides that.
 pub async fn perform(git: Git, mirror: &Mirror, action: Authorized) -> Result<()> {
-    let Action::AdvanceBranch { repository, branch, from, to } = action.into_action();
+    let Action::AdvanceBranch { repository, branch, from, to } = action.into_action() else {
+        return Err(cannot("write", "the action is not local"));
+    };
     let repository = Repository::new(&repository, git.clone());
     let write = |directory: &Path| {
         git.at(directory, Kind::Write).args(["-c", "core.fsync=all"]).envs([("GIT_REFLOG_ACTION", "patchwright")])

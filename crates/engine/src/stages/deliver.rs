@@ -117,7 +117,7 @@ pub async fn write(job: &Job, action: &Action) -> Result<()> {
         // Halted or lapsed in the last moment. The driver sees either, and does not come back here at once.
         Err(_) => Settlement::NotDone,
         Ok(authorized) => match write::perform(git, &mirror, authorized).await {
-            Ok(()) => Settlement::Done,
+            Ok(()) => Settlement::Done(Default::default()),
             Err(problem) => return settle(job, action, Some(problem)).await,
         },
     };
@@ -152,7 +152,7 @@ pub async fn settle(job: &Job, action: &Action, failure: Option<Problem>) -> Res
         return Ok(());
     };
     let settlement = match (read, failure) {
-        (Ok(true), _) => Settlement::Done,
+        (Ok(true), _) => Settlement::Done(Default::default()),
         (Ok(false), None) => Settlement::NotDone,
         (Ok(false), Some(problem)) => Settlement::Refused(with_way_on(problem, id)),
         (Err(problem), _) => Settlement::Unknown(with_way_on(problem, id)),

@@ -231,7 +231,7 @@ impl Bench {
         match self.task.next() {
             None => {}
             Some(Effect::Verify(commit)) => self.check(&commit, Status::Passed),
-            Some(Effect::Settle(_)) => self.settle(Settlement::Done).unwrap(),
+            Some(Effect::Settle(_)) => self.settle(Settlement::Done(Default::default())).unwrap(),
             Some(Effect::Write(Action::AdvanceBranch { from, .. }))
                 if self.task.stage == Stage::Merging && from.as_ref() != Some(&self.base) =>
             {

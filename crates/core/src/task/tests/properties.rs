@@ -79,7 +79,10 @@ fn play(bench: &mut Bench, kind: u8, pick: u8) {
         21 => bench.report(if odd { Report::Withdraw(open) } else { Report::Intend }),
         22 | 23 => {
             use Settlement::*;
-            bench.settle([Done, NotDone, Refused(trouble.clone()), Unknown(trouble)][usize::from(pick) % 4].clone())
+            bench.settle(
+                [Done(Default::default()), NotDone, Refused(trouble.clone()), Unknown(trouble)][usize::from(pick) % 4]
+                    .clone(),
+            )
         }
         24 if pick < 20 => bench.report(if odd { Report::Empty } else { Report::MergedElsewhere }),
         _ if bench.task.pending().next().is_some() => bench.approve(),
@@ -157,7 +160,7 @@ impl Auditor {
             Event::Reviewed(review) => drop(self.reviewed.insert(review.commit.clone())),
             Event::WriteIntended(intent) => {
                 let subject = self.live_grant(&intent.approval, at).clone();
-                let Action::AdvanceBranch { branch, to, .. } = &intent.action;
+                let Action::AdvanceBranch { branch, to, .. } = &intent.action else { panic!() };
                 assert!(subject.actions().contains(&intent.action), "a write that was not shown");
                 assert!(self.passed.contains(to), "a write of an unverified commit");
                 assert!(!self.written.contains(&intent.key), "a finished write was repeated");
@@ -174,7 +177,7 @@ impl Auditor {
             Event::WriteSettled { settlement: Settlement::Unknown(_), .. } => {}
             Event::WriteSettled { key, settlement } => {
                 let (class, commit) = self.open_write.take().expect("an outcome without an intent");
-                if *settlement == Settlement::Done {
+                if matches!(settlement, Settlement::Done(_)) {
                     self.written.insert(key.clone());
                     *if class == Class::Merge { &mut self.merged } else { &mut self.delivered } = Some(commit);
                 }

@@ -141,7 +141,7 @@ fn a_write_that_lands_during_a_cancel_is_recorded() {
     let mut bench = at(Stage::Merging);
     bench.report(Report::Intend).unwrap();
     bench.order(Order::Cancel).unwrap();
-    bench.settle(Settlement::Done).unwrap();
+    bench.settle(Settlement::Done(Default::default())).unwrap();
 
     assert_eq!(bench.task.state(), State::At(Stage::Completed));
 }

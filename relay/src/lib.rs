@@ -1,0 +1,5 @@
+//! The relay.
+
+pub fn main() -> std::process::ExitCode {
+    std::process::ExitCode::FAILURE
+}
