@@ -160,6 +160,7 @@ pub fn escape(text: &str) -> String {
 
 /// Repeats nothing and follows nothing by itself, so the relay can write with it.
 pub fn http_client() -> Result<reqwest::Client, Failure> {
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds quickly and for macOS from Linux")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let builder = reqwest::Client::builder().user_agent(concat!("patchwright/", env!("CARGO_PKG_VERSION")));
     let builder = builder.retry(reqwest::retry::never()).redirect(reqwest::redirect::Policy::none());
