@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::argv::Argv;
+use crate::preview::Change;
 use crate::settings::{Protocol, time_limit};
 use crate::{BranchName, CommitId, Digest};
 
@@ -21,6 +22,8 @@ pub struct Contract {
     pub base_branch: BranchName,
     pub base: CommitId,
     pub branch: BranchName,
+    /// The pull request's head, for a task that starts from one. Commands and instructions still come from `base`.
+    pub start: Option<Change>,
     pub setup: Vec<Step>,
     pub checks: Vec<Step>,
     pub instructions: Vec<InstructionSource>,

@@ -97,7 +97,7 @@ impl fmt::Display for Decision {
 pub struct Rule {
     pub name: String,
     pub capabilities: Vec<Capability>,
-    /// Globs over the checkout's path. Absent means every repository.
+    /// Globs over the checkout's path or the name on GitHub. Absent means every repository.
     pub repositories: Option<Vec<String>>,
     /// Globs over what is asked for: a program, a path, a branch, an agent. Absent means everything.
     pub subjects: Option<Vec<String>>,
@@ -143,7 +143,8 @@ pub struct Policy {
 
 impl Policy {
     /// `operator` is the content of `policy.toml`, and `home` is what `~` stands for in it.
-    pub fn load(operator: &[u8], home: &Path, repository: &Path) -> Result<Self, Problem> {
+    /// `names` are the checkout's path and the repository's names on GitHub.
+    pub fn load(operator: &[u8], home: &Path, names: &[&Path]) -> Result<Self, Problem> {
         let mut rules = Vec::new();
         for (source, bytes) in [("the default policy", DEFAULT.as_bytes()), ("policy.toml", operator)] {
             for rule in toml_file::parse::<File>(source, bytes)?.rule {
@@ -167,7 +168,7 @@ impl Policy {
                 };
                 let (subjects, except) = (compile(rule.subjects.as_ref())?, compile(rule.except.as_ref())?);
                 let applies = compile(rule.repositories.as_ref())?;
-                if applies.is_none_or(|set| repository.ancestors().any(|path| set.is_match(path))) {
+                if applies.is_none_or(|set| names.iter().flat_map(|name| name.ancestors()).any(|path| set.is_match(path))) {
                     rules.push(Compiled { sourced: Sourced { source: source.into(), rule }, subjects, except });
                 }
             }
@@ -234,7 +235,7 @@ fn glob_set(patterns: &[String], home: &Path) -> Result<GlobSet, globset::Error>
     let mut set = GlobSet::builder();
     for pattern in patterns {
         let pattern = expand_home(pattern.trim_start_matches("./").trim_end_matches('/'), Path::new(&home));
-        set.add(GlobBuilder::new(&pattern.to_string_lossy()).build()?);
+        set.add(GlobBuilder::new(&pattern.to_string_lossy()).case_insensitive(true).build()?);
     }
     set.build()
 }
@@ -267,7 +268,7 @@ mod tests {
     "#;
 
     fn load(text: &str, repository: &str) -> Result<Policy, Problem> {
-        Policy::load(text.as_bytes(), Path::new("/home/[me]"), Path::new(repository))
+        Policy::load(text.as_bytes(), Path::new("/home/[me]"), &[Path::new(repository)])
     }
 
     #[test]

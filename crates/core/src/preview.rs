@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::argv::Argv;
 use crate::contract::Contract;
 use crate::evidence::{Confinement, Evidence, Review};
-use crate::remote::Write;
+use crate::pull::RemoteCheck;
+use crate::remote::{Mutation, Write};
 use crate::{BranchName, CommitId, Digest, TaskId, TreeId};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +36,7 @@ pub enum Subject {
     Command(Launch),
     Delivery(Box<Delivery>),
     Merge(Box<Merge>),
+    Errand(Box<Errand>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -74,6 +76,8 @@ impl Subject {
             Self::Command(_) => Class::Command,
             Self::Delivery(_) => Class::Delivery,
             Self::Merge(_) => Class::Merge,
+            Self::Errand(errand) if errand.action.mutation().is_some_and(Mutation::is_merge) => Class::Merge,
+            Self::Errand(_) => Class::Delivery,
         }
     }
 
@@ -81,7 +85,8 @@ impl Subject {
     pub fn actions(&self) -> &[Action] {
         match self {
             Self::Delivery(delivery) => &delivery.actions,
-            Self::Merge(merge) => std::slice::from_ref(&merge.action),
+            Self::Merge(merge) => std::slice::from_ref(&merge.landing.action),
+            Self::Errand(errand) => std::slice::from_ref(&errand.action),
             Self::Preparation(_) | Self::Runtime(_) | Self::Command(_) => &[],
         }
     }
@@ -93,7 +98,8 @@ impl Subject {
                 [&contract.goal].into_iter().chain(&contract.notes).chain(&contract.plan).collect()
             }
             Self::Runtime(escalation) => [&escalation.text].into_iter().chain(&escalation.reason).collect(),
-            Self::Delivery(delivery) => vec![&delivery.review.report],
+            Self::Delivery(delivery) => delivery.actions.iter().flat_map(Action::texts).chain([&delivery.review.report]).collect(),
+            Self::Errand(errand) => errand.action.texts(),
             Self::Command(_) | Self::Merge(_) => vec![],
         }
     }
@@ -147,6 +153,8 @@ pub struct Change {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Delivery {
     pub change: Change,
+    /// The head that was delivered before.
+    pub since: Option<CommitId>,
     /// Every commit that the target lacks, newest first.
     pub commits: Vec<CommitId>,
     pub evidence: Vec<Evidence>,
@@ -168,13 +176,27 @@ pub struct Landing {
     pub result_tree: TreeId,
     /// Every commit that the base branch gains, newest first.
     pub commits: Vec<CommitId>,
+    /// The commit that needs evidence: the result, or the head where a merge queue or a waiver stands in.
+    pub checked: CommitId,
+    /// What GitHub reports for the head.
+    pub remote_checks: Vec<RemoteCheck>,
+    pub action: Action,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Merge {
     pub landing: Landing,
     pub evidence: Vec<Evidence>,
+}
+
+/// One write that the operator proposes by hand. No agent works on it, and nothing verifies it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Errand {
     pub action: Action,
+    /// The commits that it pushes or merges, newest first, and the two that show their change.
+    pub commits: Vec<CommitId>,
+    pub range: Option<(CommitId, CommitId)>,
+    pub flags: Vec<String>,
 }
 
 /// A write to the outside.
@@ -188,6 +210,22 @@ pub enum Action {
 }
 
 impl Action {
+    pub fn mutation(&self) -> Option<&Mutation> {
+        if let Self::Github(write) = self { Some(&write.mutation) } else { None }
+    }
+
+    /// The branch that it moves, and where to.
+    pub fn advances(&self) -> Option<(&BranchName, &CommitId)> {
+        match (self, self.mutation()) {
+            (Self::AdvanceBranch { branch, to, .. }, _) | (_, Some(Mutation::Push { branch, to, .. })) => Some((branch, to)),
+            _ => None,
+        }
+    }
+
+    pub fn texts(&self) -> Vec<&Digest> {
+        self.mutation().map(Mutation::texts).unwrap_or_default()
+    }
+
     /// The idempotency key. It does not depend on the approval, so approving again repeats nothing.
     pub fn key(&self, task: &TaskId) -> Digest {
         Digest::of_value(&(task, self))

@@ -9,6 +9,9 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::Problem;
 use crate::argv::Argv;
 use crate::contract::Budget;
+use crate::id::RepositoryName;
+use crate::link::Address;
+use crate::remote::MergeMethod;
 use crate::toml_file::{self, with_hint};
 
 pub const REPOSITORY_FILE: &str = ".patchwright.toml";
@@ -94,8 +97,11 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentSettings>,
     pub budget: Budget,
     pub sandbox: SandboxSettings,
-    /// By the path of the checkout.
+    pub monitoring: Monitoring,
+    /// By the path of the checkout, or by the name on GitHub.
     pub repositories: BTreeMap<String, RepositorySettings>,
+    /// By `OWNER/NAME` or `HOST/OWNER/NAME`.
+    pub github: BTreeMap<String, GithubSettings>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -145,7 +151,55 @@ pub struct RepositorySettings {
     pub sign_off: bool,
 }
 
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct GithubSettings {
+    /// The operator's clone.
+    pub path: Option<String>,
+    /// The fork that gets the tasks' branches.
+    pub push_to: Option<RepositoryName>,
+    /// Where no App is installed, write with the operator's `gh` login.
+    pub use_login: bool,
+    pub draft: bool,
+    pub merge_method: Option<MergeMethod>,
+    /// Whether the merged result is checked when the base has moved.
+    pub verify_merged: bool,
+}
+
+impl Default for GithubSettings {
+    fn default() -> Self {
+        Self { path: None, push_to: None, use_login: false, draft: false, merge_method: None, verify_merged: true }
+    }
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Monitoring {
+    #[serde(deserialize_with = "time_limit")]
+    pub interval: Duration,
+    /// After this, a check that has not appeared is absent and no longer late.
+    #[serde(deserialize_with = "time_limit")]
+    pub checks_due: Duration,
+}
+
+impl Default for Monitoring {
+    fn default() -> Self {
+        Self { interval: Duration::from_secs(15), checks_due: Duration::from_secs(3 * 60) }
+    }
+}
+
 impl Config {
+    pub fn github(&self, address: &Address) -> Result<GithubSettings, Problem> {
+        let mut found = GithubSettings::default();
+        for (key, settings) in &self.github {
+            let named: Address = key.parse().map_err(|Problem { message, hint }| Problem::new(format!("config.toml, [github]: {message}"), hint))?;
+            if named.is_repository(&address.host, &address.name) {
+                found = settings.clone();
+            }
+        }
+        Ok(found)
+    }
+
     pub fn agent(&self, name: &str) -> Result<AgentSettings, Problem> {
         match self.agents.get(name) {
             Some(agent) => Ok(agent.clone()),

@@ -5,14 +5,15 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::draft::Draft;
-use super::{Event, Incoming, Request, Stage, Task};
+use super::{Event, Feedback, Incoming, Mark, Request, Stage, Task};
 use crate::approval::Scope;
 use crate::contract::Contract;
 use crate::evidence::{Evidence, Review};
 use crate::preview::{Action, Change, Escalation, Landing, Launch};
+use crate::pull::Waiting;
 use crate::remote::Receipt;
 use crate::transcript::{Role, Usage};
-use crate::{ApprovalId, CommitId, Digest, Problem, Timestamp};
+use crate::{ApprovalId, CommitId, Digest, Problem, TaskId, Timestamp};
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Command {
@@ -64,9 +65,7 @@ pub enum Report {
     BaseApplied,
 
     ThreadStarted(String),
-    TurnEnded {
-        heard: usize,
-    },
+    TurnEnded { heard: usize, summary: Digest },
     AskRuntime(Escalation),
     AskCommand(Launch),
     /// It is about to act on a granted `runtime` or `command` approval.
@@ -84,12 +83,17 @@ pub enum Report {
     Verified,
     Reviewed(Review),
 
-    Proposed {
-        commits: Vec<CommitId>,
-        flags: Vec<String>,
-        actions: Vec<Action>,
-    },
-    Landing(Landing),
+    Proposed(Proposal),
+    /// The task's branch has a pull request that the task did not open.
+    PullFound(u64),
+    Waiting(Waiting),
+    /// Feedback from GitHub. From setup, it also says that setup is done.
+    Wanted(Vec<Want>),
+    HeadMoved(Change),
+    Closed,
+    /// The merge queue has merged it.
+    Merged(CommitId),
+    Landing(Box<Landing>),
     Conflict {
         base: CommitId,
     },
@@ -98,6 +102,21 @@ pub enum Report {
     Intend,
     /// The precondition no longer holds, for this reason.
     Stale(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Proposal {
+    /// The merge-base with the target's own base branch.
+    pub base: CommitId,
+    pub commits: Vec<CommitId>,
+    pub flags: Vec<String>,
+    pub actions: Vec<Action>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Want {
+    pub mark: Mark,
+    pub feedback: Feedback,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -113,8 +132,14 @@ pub enum Settlement {
     Unknown(Problem),
 }
 
-pub fn create(request: Request, policy: Digest) -> Vec<Event> {
-    vec![Event::Created { request, policy }, Event::Entered { stage: Stage::Assessing }]
+/// The new task as it is before its events, and those events.
+pub fn create(id: TaskId, request: Request, policy: Digest, now: Timestamp) -> (Task, Vec<Event>) {
+    let created = Event::Created { request: Box::new(request), policy };
+    let task = Task::begin(id, now, &created).expect("a task starts with `Created`");
+    let mut draft = Draft::new(&task, now);
+    draft.emit(created);
+    if task.request.errand.is_some() { draft.ask_again() } else { draft.enter(Stage::Assessing) }
+    (task, draft.finish())
 }
 
 /// A refusal changes nothing.

@@ -2,7 +2,7 @@
 
 use super::{Ending, Event, Feedback, Hold, HoldKind, Stage, Task};
 use crate::approval::Approval;
-use crate::preview::{Preview, Subject};
+use crate::preview::{Class, Preview, Subject};
 use crate::{ApprovalId, Digest, Problem, Timestamp};
 
 /// Each event is applied as it is added, so that later rules see its effect.
@@ -76,6 +76,14 @@ impl Draft {
     /// With the stage's approval gone, steps back to where its preview is made.
     /// An open write is settled first, and comes here afterwards if it did not take effect.
     pub fn ask_again(&mut self) {
+        if let Some(errand) = self.task.request.errand.clone() {
+            if self.task.hold.is_none() && self.task.write.is_none() {
+                let subject = Subject::Errand(errand);
+                self.enter(if subject.class() == Class::Merge { Stage::AwaitingMergeApproval } else { Stage::AwaitingDeliveryApproval });
+                self.ask(subject);
+            }
+            return;
+        }
         match self.task.stage {
             _ if self.task.write.is_some() => {}
             Stage::AwaitingPreparationApproval => self.enter(Stage::Assessing),
@@ -111,14 +119,16 @@ impl Draft {
             return false;
         }
         self.emit(Event::RepairBegan);
-        for feedback in feedback {
-            if let Feedback::BaseMoved { base } = &feedback {
-                self.emit(Event::BaseAdopted { base: base.clone() });
-            }
-            self.emit(Event::FeedbackGiven(feedback));
-        }
+        feedback.into_iter().for_each(|feedback| self.give(feedback));
         self.enter(Stage::Implementing);
         true
+    }
+
+    pub fn give(&mut self, feedback: Feedback) {
+        if let Feedback::BaseMoved { base } = &feedback {
+            self.emit(Event::BaseAdopted { base: base.clone() });
+        }
+        self.emit(Event::FeedbackGiven(feedback));
     }
 
     pub fn end(&mut self, ending: Ending) {

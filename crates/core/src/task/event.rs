@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Feedback, Hold, Incoming, OpenWrite, Request, Settlement, Stage, Task, Thread, Worktree};
+use super::{Ending, Feedback, Hold, Incoming, Mark, OpenWrite, Request, Settlement, Stage, Task, Thread, Worktree};
 use crate::approval::{Approval, Intent, Scope, Status};
 use crate::contract::Contract;
 use crate::evidence::{Evidence, Review};
+use crate::link::PullMode;
 use crate::preview::{Change, Landing, Preview, Subject};
+use crate::pull::Waiting;
+use crate::remote::Mutation;
 use crate::transcript::{Role, Usage};
 use crate::{ApprovalId, CommitId, Digest, TaskId, Timestamp};
 
@@ -14,7 +17,7 @@ use crate::{ApprovalId, CommitId, Digest, TaskId, Timestamp};
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Event {
     Created {
-        request: Request,
+        request: Box<Request>,
         policy: Digest,
     },
     Entered {
@@ -24,6 +27,8 @@ pub enum Event {
     Released,
     /// The operator stepped in, so the repair budget starts again.
     BudgetRenewed,
+    /// Feedback from GitHub starts new local rounds.
+    RoundsRenewed,
     /// The process that was working on the task is gone.
     Interrupted,
     PolicyChanged {
@@ -77,9 +82,7 @@ pub enum Event {
     FeedbackGiven(Feedback),
     RepairBegan,
     /// The turn was told this many items of the inbox.
-    TurnEnded {
-        heard: usize,
-    },
+    TurnEnded { heard: usize, summary: Digest },
 
     Committed(Change),
     EvidenceRecorded(Evidence),
@@ -87,8 +90,13 @@ pub enum Event {
     Delivered {
         head: CommitId,
     },
-    LandingFound(Landing),
-    WriteIntended(Intent),
+    PullFound { number: u64 },
+    Waited(Waiting),
+    Handled(Mark),
+    HeadAdopted(Change),
+    ThreadsAnswered,
+    LandingFound(Box<Landing>),
+    WriteIntended(Box<Intent>),
     WriteSettled {
         key: Digest,
         settlement: Settlement,
@@ -107,7 +115,7 @@ impl Event {
     pub fn text(&self) -> Option<&Digest> {
         match self {
             Self::Created { request, .. } => Some(&request.goal),
-            Self::PlanNoted { text } | Self::FeedbackGiven(Feedback::Note { text }) => Some(text),
+            Self::PlanNoted { text } | Self::FeedbackGiven(Feedback::Note { text } | Feedback::Ci { text, .. } | Feedback::Comment { text, .. }) => Some(text),
             Self::StandingUsed { command } => Some(command),
             Self::Transcribed { entry, .. } => Some(entry),
             Self::EvidenceRecorded(evidence) => evidence.run.as_ref().map(|run| &run.output),
@@ -125,7 +133,7 @@ impl Task {
             id,
             created_at: at,
             updated_at: at,
-            request: request.clone(),
+            request: Request::clone(request),
             stage: Stage::Discovered,
             hold: None,
             step: 0,
@@ -151,7 +159,13 @@ impl Task {
             delivered: None,
             landing: None,
             landing_is_fresh: false,
+            pull: None,
+            waiting: None,
+            handled: vec![],
+            threads: vec![],
+            summary: None,
             write: None,
+            misses: 0,
             writes_begun: 0,
             written: vec![],
             ending: None,
@@ -169,7 +183,7 @@ impl Task {
             Event::Entered { stage } => {
                 self.stage = *stage;
                 self.turn_due = *stage == Stage::Implementing;
-                self.landing_is_fresh = false;
+                (self.landing_is_fresh, self.waiting) = (false, None);
                 self.new_step();
             }
             Event::Held(hold) => {
@@ -177,16 +191,27 @@ impl Task {
                 self.new_step();
             }
             Event::Released => {
-                self.hold = None;
+                (self.hold, self.misses) = (None, 0);
                 self.write.iter_mut().for_each(|write| write.unknown = false);
                 self.new_step();
             }
-            Event::BudgetRenewed => self.repairs = 0,
+            Event::BudgetRenewed => {
+                self.repairs = 0;
+                self.handled.iter_mut().for_each(|mark| mark.counts = false);
+            }
+            Event::RoundsRenewed => self.repairs = 0,
             Event::Interrupted => self.new_step(),
             Event::PolicyChanged { policy } => self.policy = policy.clone(),
             Event::PlanNoted { text } => self.notes.push(text.clone()),
             Event::Assessed(contract) => {
-                self.base = Some(contract.base.clone());
+                self.base = Some(contract.start.as_ref().map_or(&contract.base, |start| &start.base).clone());
+                let source = self.request.github.as_ref().map(|link| &link.source);
+                if let Some((start, source)) = contract.start.as_ref().zip(source) {
+                    self.change = Some(start.clone());
+                    if source.mode() != Some(PullMode::Replace) {
+                        (self.delivered, self.pull) = (Some(start.head.clone()), source.number());
+                    }
+                }
                 self.contract = Some(Contract::clone(contract));
                 // All of this belonged to the earlier contract, if there was one. The log keeps it.
                 (self.evidence, self.standing, self.review, self.landing) = (vec![], vec![], None, None);
@@ -227,15 +252,23 @@ impl Task {
             Event::BaseMerged(incoming) => self.incoming = Some(incoming.clone()),
             Event::BaseApplied => {
                 let incoming = self.incoming.take()?;
-                self.worktree.as_mut()?.base = incoming.base;
+                let worktree = self.worktree.as_mut()?;
+                (worktree.base, worktree.head) = (incoming.base, incoming.head);
                 self.conflicts.extend(incoming.conflicts);
             }
 
             Event::ThreadStarted { id } => self.thread = Some(Thread { id: id.clone(), briefed: false }),
             Event::TokensUsed(usage) => self.usage += *usage,
-            Event::FeedbackGiven(feedback) => self.inbox.push(feedback.clone()),
+            Event::FeedbackGiven(feedback) => {
+                if let Feedback::Comment { thread: Some(thread), .. } = feedback {
+                    self.threads.retain(|known| known.id != thread.id);
+                    self.threads.push(thread.clone());
+                }
+                self.inbox.push(feedback.clone());
+            }
             Event::RepairBegan => self.repairs += 1,
-            Event::TurnEnded { heard } => {
+            Event::TurnEnded { heard, summary } => {
+                self.summary = Some(summary.clone());
                 self.inbox.drain(..self.inbox.len().min(*heard));
                 self.turn_due = !self.inbox.is_empty();
                 self.thread.iter_mut().for_each(|thread| thread.briefed = true);
@@ -251,20 +284,37 @@ impl Task {
                 self.launched = None;
             }
             Event::Reviewed(review) => self.review = Some(review.clone()),
-            Event::Delivered { head } => self.delivered = Some(head.clone()),
+            Event::Delivered { head } => {
+                self.delivered = Some(head.clone());
+                self.worktree.iter_mut().for_each(|worktree| worktree.head = Some(head.clone()));
+            }
+            Event::PullFound { number } => self.pull = Some(*number),
+            Event::Waited(waiting) => self.waiting = Some(waiting.clone()),
+            Event::Handled(mark) => self.handled.push(mark.clone()),
+            Event::HeadAdopted(change) => {
+                (self.delivered, self.base) = (Some(change.head.clone()), Some(change.base.clone()));
+                self.change = Some(change.clone());
+            }
+            Event::ThreadsAnswered => self.threads.clear(),
             Event::LandingFound(landing) => {
-                self.landing = Some(landing.clone());
+                self.landing = Some(Landing::clone(landing));
+                self.waiting = None;
                 self.landing_is_fresh = true;
             }
             Event::WriteIntended(intent) => {
                 self.writes_begun += 1;
-                self.write = Some(OpenWrite { intent: intent.clone(), unknown: false });
+                self.write = Some(OpenWrite { intent: Intent::clone(intent), unknown: false });
             }
             Event::WriteSettled { key, settlement } => match settlement {
                 Settlement::Unknown(_) => self.write.as_mut()?.unknown = true,
-                Settlement::NotDone | Settlement::Stale(_) | Settlement::Refused(_) => self.write = None,
-                Settlement::Done(_) => {
-                    self.write = None;
+                Settlement::NotDone => (self.write, self.misses) = (None, self.misses + 1),
+                Settlement::Stale(_) | Settlement::Refused(_) => self.write = None,
+                Settlement::Done(receipt) => {
+                    let opened = matches!(self.write.take()?.intent.action.mutation(), Some(Mutation::CreatePull { .. }));
+                    if opened && self.request.errand.is_none() {
+                        self.pull = receipt.id;
+                    }
+                    self.misses = 0;
                     self.written.push(key.clone());
                 }
             },

@@ -5,17 +5,19 @@ mod command;
 mod draft;
 mod effect;
 mod event;
+mod feedback;
 mod operator;
 mod outcome;
 mod state;
 #[cfg(test)]
 pub(crate) mod tests;
+mod writes;
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::command::{Command, Order, Report, Settlement, create, decide};
+pub use self::command::{Command, Order, Proposal, Report, Settlement, Want, create, decide};
 pub use self::effect::Effect;
 pub use self::event::Event;
 pub use self::outcome::could_not_run;
@@ -23,7 +25,10 @@ pub use self::state::{Hold, HoldKind, Stage, State};
 use crate::approval::{Approval, Intent};
 use crate::contract::Contract;
 use crate::evidence::{Evidence, Review};
-use crate::preview::{Change, Landing, Launch};
+use crate::link::Link;
+use crate::preview::{Change, Errand, Landing, Launch};
+use crate::pull::Waiting;
+use crate::remote::Receipt;
 use crate::transcript::Usage;
 use crate::{BranchName, CommitId, Digest, TaskId, Timestamp, TreeId};
 
@@ -37,6 +42,9 @@ pub struct Request {
     /// Absent means the agent that the settings choose.
     pub agent: Option<String>,
     pub plan: bool,
+    pub github: Option<Link>,
+    /// The task is only this write.
+    pub errand: Option<Box<Errand>>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -89,7 +97,19 @@ pub struct Task {
     /// Whether `landing` was worked out since the task last began monitoring.
     pub landing_is_fresh: bool,
 
+    /// The number of its pull request.
+    pub pull: Option<u64>,
+    pub waiting: Option<Waiting>,
+    /// Feedback from GitHub that the agent has been given.
+    pub handled: Vec<Mark>,
+    /// Review threads that the next delivery answers.
+    pub threads: Vec<ReviewThread>,
+    /// The agent's last words.
+    pub summary: Option<Digest>,
+
     pub write: Option<OpenWrite>,
+    /// Writes in a row that provably did nothing.
+    pub misses: u32,
     pub writes_begun: u32,
     /// Idempotency keys of the writes that took effect.
     pub written: Vec<Digest>,
@@ -104,11 +124,14 @@ pub struct Worktree {
     pub path: PathBuf,
     /// The newest commit of the base branch whose content it holds.
     pub base: CommitId,
+    /// The newest commit of the task's own branch whose content it holds.
+    pub head: Option<CommitId>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Incoming {
     pub base: CommitId,
+    pub head: Option<CommitId>,
     pub tree: TreeId,
     pub conflicts: Vec<String>,
 }
@@ -136,10 +159,35 @@ pub enum Feedback {
     BaseMoved {
         base: CommitId,
     },
+    /// Someone else has pushed to the task's branch.
+    HeadMoved { head: CommitId },
+    /// The part of CI's logs that says what failed.
+    Ci { names: Vec<String>, text: Digest },
+    /// A reviewer's words. Those in a thread get a reply.
+    Comment { author: String, text: Digest, thread: Option<ReviewThread> },
     /// Conflict markers are still in the worktree.
     Unresolved {
         paths: Vec<String>,
     },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReviewThread {
+    pub id: String,
+    /// Its first comment, and the newest that the agent was told.
+    pub first: u64,
+    pub last: u64,
+}
+
+/// Names one piece of feedback.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mark {
+    /// It wakes the agent only once. For CI, this is the head and the failing set.
+    pub key: Digest,
+    /// The same without the head.
+    pub trouble: Digest,
+    /// Whether it counts against the budget. The operator's retry clears this.
+    pub counts: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -152,12 +200,17 @@ pub struct OpenWrite {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Ending {
-    Merged {
-        commit: CommitId,
-    },
+    Merged { commit: CommitId, race: Option<String> },
     NoChange,
     /// The base branch came to hold the change without Patchwright.
     MergedElsewhere,
+    /// Its pull request was closed without a merge.
+    Closed,
+    Reviewed,
+    /// Nothing could be written to GitHub.
+    DeliveredToClone,
+    /// Of an errand.
+    Done { receipt: Receipt },
 }
 
 impl Task {
@@ -167,6 +220,11 @@ impl Task {
 
     pub fn head(&self) -> Option<&CommitId> {
         self.change.as_ref().map(|change| &change.head)
+    }
+
+    /// What the next commit goes on top of, if not the base.
+    pub fn parent(&self) -> Option<&CommitId> {
+        self.delivered.as_ref().or_else(|| Some(&self.contract.as_ref()?.start.as_ref()?.head))
     }
 
     /// The review of the current head.

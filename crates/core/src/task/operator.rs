@@ -60,6 +60,10 @@ impl Draft {
         let approval = self.find_pending(&id)?;
         self.emit(Event::ApprovalDeclined { id, note: note.clone() });
         let what = match (approval.preview.subject, note) {
+            (Subject::Errand(_), _) => {
+                self.cancel("it was declined");
+                return Ok(());
+            }
             (subject, Some(note)) => {
                 // The effect that asked to run a command would otherwise ask again without the note.
                 if subject.class() == Class::Command {
@@ -85,12 +89,12 @@ impl Draft {
         if self.task.is_held(HoldKind::Cancelled) {
             return Err(self.refuse("steered", format!("{} takes it up again", self.command("retry"))));
         }
-        self.refuse_during_write("steered")?;
+        self.refuse_rework("steered")?;
         if self.task.hold.is_some() && !self.task.is_held(HoldKind::Paused) {
             self.emit(Event::Released);
         }
         self.void("the operator sent a note", |approval| !approval.class().is_in_flight());
-        if self.task.stage < Stage::Preparing {
+        if self.task.stage < Stage::Preparing || self.task.only_reviews() {
             self.emit(Event::PlanNoted { text: note });
             self.enter(Stage::Assessing);
             return Ok(());
@@ -136,7 +140,7 @@ impl Draft {
         }
         self.renew_budget();
         if replan {
-            self.refuse_during_write("planned again")?;
+            self.refuse_rework("planned again")?;
             self.void("the task is being planned again", |_| true);
             if self.task.hold.is_some() {
                 self.emit(Event::Released);
@@ -145,7 +149,7 @@ impl Draft {
             return Ok(());
         }
         let objection = self.task.current_review().filter(|review| review.blocking > 0);
-        let objection = objection.filter(|_| self.task.stage == Stage::Reviewing).map(|review| review.report.clone());
+        let objection = objection.filter(|_| self.task.stage == Stage::Reviewing && !self.task.only_reviews()).map(|review| review.report.clone());
         self.release();
         if let Some(report) = objection {
             self.repair([Feedback::Findings { report }]);
@@ -154,12 +158,15 @@ impl Draft {
     }
 
     fn renew_budget(&mut self) {
-        if self.task.repairs > 0 {
+        if self.task.repairs > 0 || self.task.handled.iter().any(|mark| mark.counts) {
             self.emit(Event::BudgetRenewed);
         }
     }
 
-    fn refuse_during_write(&self, what: &str) -> Result<(), Problem> {
+    fn refuse_rework(&self, what: &str) -> Result<(), Problem> {
+        if self.task.request.errand.is_some() {
+            return Err(Problem::new(format!("task {} is a single write, so it cannot be {what}", self.task.id), "cancel it, and propose another"));
+        }
         let Some(write) = &self.task.write else { return Ok(()) };
         let message = format!(
             "task {} cannot be {what} until it is known whether this was done: {}",

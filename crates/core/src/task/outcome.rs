@@ -1,15 +1,14 @@
 //! What the engine's effects report, and where each outcome takes the task.
 
 use super::draft::Draft;
-use super::{Effect, Ending, Event, Feedback, HoldKind, Report, Settlement, Stage, Worktree};
-use crate::approval::Intent;
+use super::{Effect, Ending, Event, Feedback, HoldKind, Report, Stage, Worktree};
+use super::writes::LAPSED;
 use crate::contract::Gate;
 use crate::evidence::{self, Confinement, Evidence, Kind, Status, Verdict};
-use crate::preview::{Action, Delivery, Merge, Subject};
+use crate::preview::Subject;
 use crate::problem::{counted, some_of};
-use crate::{ApprovalId, CommitId, Digest, Problem};
+use crate::{ApprovalId, CommitId, Problem};
 
-const LAPSED: &str = "the grant has expired";
 
 impl Draft {
     /// A report counts only from the effect that the task now calls for.
@@ -18,7 +17,7 @@ impl Draft {
         effect.and_then(|effect| self.follow(effect, report)).ok_or_else(|| self.out_of_turn())
     }
 
-    fn out_of_turn(&self) -> Problem {
+    pub(super) fn out_of_turn(&self) -> Problem {
         let message = format!("task {} does not expect that outcome while it is {}", self.task.id, self.task.state());
         Problem::new(message, format!("{} tries the step again", self.command("resume")))
     }
@@ -35,16 +34,17 @@ impl Draft {
                 self.ask(Subject::Preparation(contract));
             }
             (Effect::CheckOut, Report::CheckedOut(path)) => {
-                self.emit(Event::CheckedOut(Worktree { path, base: self.task.base.clone()? }));
+                self.emit(Event::CheckedOut(Worktree { path, base: self.task.base.clone()?, head: self.task.parent().cloned() }));
             }
+            (Effect::SetUp, Report::SetUp) if self.task.only_reviews() => self.enter(Stage::Verifying),
             (Effect::SetUp, Report::SetUp) => self.enter(Stage::Implementing),
             (Effect::MergeBase, Report::BaseMerged(incoming)) => self.emit(Event::BaseMerged(incoming)),
             (Effect::ApplyBase, Report::BaseApplied) => self.emit(Event::BaseApplied),
 
             (Effect::Implement, Report::ThreadStarted(id)) => self.emit(Event::ThreadStarted { id }),
-            (Effect::Implement, Report::TurnEnded { heard }) => {
+            (Effect::Implement, Report::TurnEnded { heard, summary }) => {
                 self.void("the agent's turn has ended", |_| true);
-                self.emit(Event::TurnEnded { heard });
+                self.emit(Event::TurnEnded { heard, summary });
             }
             (Effect::Implement, Report::AskRuntime(escalation)) => {
                 match escalation.standing_key().filter(|key| self.task.standing.contains(key)) {
@@ -74,35 +74,33 @@ impl Draft {
                 let trouble = format!("conflict markers remain in {}", some_of(&paths));
                 self.repair_or_fail([Feedback::Unresolved { paths }], &trouble);
             }
-            (Effect::SetUp, Report::Ran(evidence)) if Some(&evidence.commit) == self.task.base.as_ref() => {
+            (Effect::SetUp, Report::Ran(evidence)) if Some(&evidence.commit) == self.task.parent().or(self.task.base.as_ref()) && evidence.kind == Kind::Setup => {
                 self.record(evidence)?
             }
             (Effect::Verify(commit), Report::Ran(evidence)) if evidence.commit == commit => self.record(evidence)?,
             (Effect::Verify(commit), Report::Verified) => self.verified(&commit)?,
             (Effect::Review, Report::Reviewed(review)) if Some(&review.commit) == self.task.head() => {
                 self.emit(Event::Reviewed(review.clone()));
-                if review.blocking > 0 && !self.repair([Feedback::Findings { report: review.report }]) {
+                if review.blocking > 0 && !self.task.only_reviews() && !self.repair([Feedback::Findings { report: review.report }]) {
                     self.objection(review.blocking);
                 }
             }
 
-            (Effect::Propose, Report::Proposed { commits, flags, actions }) => self.propose(commits, flags, actions)?,
-            (Effect::Inspect, Report::Landing(landing)) if Some(&landing.head) == self.task.delivered.as_ref() => {
-                self.emit(Event::LandingFound(landing.clone()));
-                if self.is_verified(&landing.result) {
-                    self.ask_merge()?;
-                }
-            }
+            (Effect::Propose, Report::Proposed(proposal)) => self.propose(proposal)?,
+            (Effect::Propose, Report::PullFound(number)) if self.task.pull.is_none() => self.emit(Event::PullFound { number }),
+            (Effect::Inspect, Report::Landing(landing)) => self.found_landing(*landing)?,
+            (Effect::Inspect, Report::Waiting(waiting)) => self.emit(Event::Waited(waiting)),
+            (Effect::SetUp | Effect::Inspect, Report::Wanted(wants)) if !self.task.only_reviews() => self.take_wants(wants)?,
+            (Effect::Propose | Effect::Inspect, Report::HeadMoved(change)) if self.task.delivered.is_some() => self.adopt_head(change),
+            (Effect::Propose | Effect::Inspect, Report::Closed) => self.end(Ending::Closed),
+            (Effect::Inspect, Report::Merged(commit)) => self.end(Ending::Merged { commit, race: None }),
             (Effect::Inspect, Report::Conflict { base }) => {
                 let trouble = format!("the change conflicts with {}", self.task.request.base_branch);
                 self.repair_or_fail([Feedback::BaseMoved { base }], &trouble);
             }
-            (Effect::Inspect, Report::MergedElsewhere) => self.end(Ending::MergedElsewhere),
+            (Effect::Propose | Effect::Inspect, Report::MergedElsewhere) => self.end(Ending::MergedElsewhere),
             (Effect::Write(action), Report::Intend) => self.intend(action)?,
-            (Effect::Write(_), Report::Stale(why)) => {
-                self.void(&why, |_| true);
-                self.ask_again();
-            }
+            (Effect::Write(_) | Effect::Watch, Report::Stale(why)) => self.stale(&why),
             _ => return None,
         }
         Some(())
@@ -143,11 +141,11 @@ impl Draft {
         contract.map_or(Verdict::Pending, |contract| evidence::verdict(contract, &self.task.evidence, commit))
     }
 
-    fn is_verified(&self, commit: &CommitId) -> bool {
+    pub(super) fn is_verified(&self, commit: &CommitId) -> bool {
         matches!(self.verdict(commit), Verdict::Passed | Verdict::NoChecks)
     }
 
-    fn evidence_for(&self, commit: &CommitId) -> Vec<Evidence> {
+    pub(super) fn evidence_for(&self, commit: &CommitId) -> Vec<Evidence> {
         self.task.evidence.iter().filter(|evidence| evidence.commit == *commit).cloned().collect()
     }
 
@@ -155,6 +153,8 @@ impl Draft {
         let merged = self.task.stage == Stage::Monitoring;
         match self.verdict(commit) {
             Verdict::Pending => return None,
+            // A review reports what it finds, and repairs nothing.
+            _ if self.task.only_reviews() => self.enter(Stage::Reviewing),
             Verdict::Passed | Verdict::NoChecks if merged => self.ask_merge()?,
             Verdict::Passed | Verdict::NoChecks => self.enter(Stage::Reviewing),
             Verdict::CouldNotRun(evidence) => {
@@ -217,98 +217,6 @@ impl Draft {
         self.hold(HoldKind::Blocked, Problem::new(message, hint));
     }
 
-    fn propose(&mut self, commits: Vec<CommitId>, flags: Vec<String>, mut actions: Vec<Action>) -> Option<()> {
-        let (change, review) = (self.task.change.clone()?, self.task.current_review()?.clone());
-        let branch = &self.task.contract.as_ref()?.branch;
-        let is_of_head = |action: &Action| {
-            let Action::AdvanceBranch { branch: target, to, .. } = action else { return false };
-            target == branch && *to == change.head
-        };
-        if !self.is_verified(&change.head) || !actions.iter().all(is_of_head) {
-            return None;
-        }
-        actions.retain(|action| !self.task.written.contains(&action.key(&self.task.id)));
-        if self.task.delivered.as_ref() == Some(&change.head) {
-            self.enter(Stage::Monitoring);
-        } else if actions.is_empty() {
-            return None;
-        } else {
-            let evidence = self.evidence_for(&change.head);
-            self.enter(Stage::AwaitingDeliveryApproval);
-            self.ask(Subject::Delivery(Box::new(Delivery { change, commits, evidence, review, flags, actions })));
-        }
-        Some(())
-    }
-
-    fn ask_merge(&mut self) -> Option<()> {
-        let landing = self.task.landing.clone()?;
-        let action = Action::AdvanceBranch {
-            repository: self.task.request.repository.clone(),
-            branch: self.task.request.base_branch.clone(),
-            from: Some(landing.base.clone()),
-            to: landing.result.clone(),
-        };
-        let evidence = self.evidence_for(&landing.result);
-        self.enter(Stage::AwaitingMergeApproval);
-        self.ask(Subject::Merge(Box::new(Merge { landing, evidence, action })));
-        Some(())
-    }
-
-    fn intend(&mut self, action: Action) -> Option<()> {
-        let grant = self.task.approvals.iter().find(|approval| approval.preview.subject.actions().contains(&action))?;
-        let (approval, validity) = (grant.id.clone(), grant.validity()?);
-        if validity.covers(self.now) {
-            let (key, number) = (action.key(&self.task.id), self.task.writes_begun + 1);
-            self.emit(Event::WriteIntended(Intent { approval, action, key, number, validity }));
-        } else {
-            self.void(LAPSED, |_| true);
-            self.ask_again();
-        }
-        Some(())
-    }
-
-    pub(super) fn settle(&mut self, key: Digest, settlement: Settlement) -> Result<(), Problem> {
-        let open = self.task.write.as_ref().map(|write| write.intent.clone()).filter(|intent| intent.key == key);
-        let intent = open.ok_or_else(|| self.out_of_turn())?;
-        self.emit(Event::WriteSettled { key, settlement: settlement.clone() });
-        let is_running = self.task.hold.is_none();
-        match settlement {
-            Settlement::Stale(why) => self.void(&why, |_| true),
-            Settlement::Done(_) => return self.wrote(intent).ok_or_else(|| self.out_of_turn()),
-            Settlement::Refused(reason) if is_running => self.hold(HoldKind::Blocked, reason),
-            Settlement::Unknown(reason) if is_running => {
-                self.hold(
-                    HoldKind::Blocked,
-                    Problem::new(format!("delivery unknown: {}", reason.message), reason.hint),
-                );
-            }
-            Settlement::NotDone | Settlement::Refused(_) | Settlement::Unknown(_) => {}
-        }
-        if self.task.approvals.is_empty() {
-            self.ask_again();
-        }
-        Ok(())
-    }
-
-    /// Records the truth, also if the task was paused or cancelled while the write ran.
-    fn wrote(&mut self, intent: Intent) -> Option<()> {
-        if self.task.next_action().is_some() {
-            return Some(());
-        }
-        if self.task.approvals.iter().any(|approval| approval.id == intent.approval) {
-            self.emit(Event::ApprovalUsed { id: intent.approval });
-        }
-        let Action::AdvanceBranch { to, .. } = intent.action else { return None };
-        match self.task.stage {
-            Stage::Merging => self.end(Ending::Merged { commit: to }),
-            Stage::Delivering => {
-                self.emit(Event::Delivered { head: to });
-                self.enter(Stage::Monitoring);
-            }
-            _ => return None,
-        }
-        Some(())
-    }
 }
 
 fn failures(failed: &[&Evidence]) -> String {

@@ -1,5 +1,6 @@
 //! A bench for the task machine: the test plays the operator, and a stand-in plays the engine.
 
+mod github;
 mod properties;
 mod stories;
 
@@ -13,6 +14,8 @@ use crate::argv::Argv;
 use crate::contract::{AgentChoice, Gate, Origin, Step};
 use crate::evidence::{Confinement, Kind, Run, Status};
 use crate::preview::{Action, Class, Escalation, EscalationKind};
+use crate::link::{PullMode, Source};
+use crate::remote::{MergeMethod, Mutation, PullAt, Remote, ReviewVerdict, Write, Writer};
 use crate::{Problem, task};
 
 pub(crate) fn seeded(cases: u32) -> Config {
@@ -48,6 +51,29 @@ fn evidence(commit: &CommitId, status: Status, confinement: Confinement) -> Evid
     Evidence { kind: Kind::Check, name: "tests".into(), commit, tree, status, run: Some(run), reason: None }
 }
 
+fn remote() -> Remote {
+    Remote { host: "github.com".parse().unwrap(), name: "acme/api".parse().unwrap(), id: 1 }
+}
+
+fn on_github(mutation: Mutation) -> Action {
+    Action::Github(Box::new(Write { remote: remote(), writer: Writer::App { login: "app[bot]".into() }, mutation, repeat: 0 }))
+}
+
+fn done() -> Settlement {
+    Settlement::Done(Receipt { id: Some(7), commit: Some(commit(999)), ..Receipt::default() })
+}
+
+fn red_ci(head: &CommitId) -> Want {
+    let mark = Mark { key: Digest::of_value(&(head, "build")), trouble: Digest::of("build"), counts: true };
+    Want { mark, feedback: Feedback::Ci { names: vec!["build".into()], text: Digest::of("log") } }
+}
+
+fn comment(number: u64) -> Want {
+    let (key, thread) = (Digest::of_value(&number), ReviewThread { id: format!("T{number}"), first: number, last: number });
+    let feedback = Feedback::Comment { author: "reviewer".into(), text: Digest::of("why?"), thread: Some(thread) };
+    Want { mark: Mark { trouble: key.clone(), key, counts: true }, feedback }
+}
+
 struct Bench {
     task: Task,
     log: Vec<(Timestamp, Event)>,
@@ -60,6 +86,14 @@ struct Bench {
 
 impl Bench {
     fn new() -> Self {
+        Self::of(None, None)
+    }
+
+    fn on_github(source: Source) -> Self {
+        Self::of(Some(Link { remote: remote(), push_to: remote(), source, has_clone: false }), None)
+    }
+
+    fn of(github: Option<Link>, errand: Option<Box<Errand>>) -> Self {
         let request = Request {
             repository: "/r".into(),
             base_branch: "main".parse().unwrap(),
@@ -67,9 +101,11 @@ impl Bench {
             goal: Digest::of("add"),
             agent: None,
             plan: true,
+            github,
+            errand,
         };
-        let (now, events) = (Timestamp::from_millis(0), task::create(request, Digest::of("policy")));
-        let task = Task::begin("k3m9qz".parse().unwrap(), now, &events[0]).unwrap();
+        let now = Timestamp::from_millis(0);
+        let (task, events) = task::create("k3m9qz".parse().unwrap(), request, Digest::of("policy"), now);
         let mut bench = Self { task, log: vec![], now, commits: 1, base: commit(1), gate: Gate::Open };
         bench.append(events);
         bench
@@ -154,6 +190,10 @@ impl Bench {
             base_branch: self.task.request.base_branch.clone(),
             base: self.base.clone(),
             branch: "task".parse().unwrap(),
+            start: self.task.request.github.as_ref().and_then(|link| link.source.mode()).map(|_| {
+                let head = self.task.parent().cloned().unwrap_or(commit(500));
+                Change { tree: tree(&head), head, base: self.base.clone() }
+            }),
             setup: vec![],
             checks: vec![Step {
                 name: "tests".into(),
@@ -195,6 +235,22 @@ impl Bench {
         Report::Reviewed(Review { commit, report: Digest::of("review"), findings: blocking, blocking })
     }
 
+    fn delivery(&self, head: &CommitId) -> Vec<Action> {
+        let (branch, from, to): (BranchName, _, _) = ("task".parse().unwrap(), self.task.delivered.clone(), head.clone());
+        let (is_new, pull, text) = (from.as_ref() != Some(head), PullAt { number: 7, head: head.clone() }, Digest::of("text"));
+        if self.task.request.github.is_none() {
+            return Vec::from_iter(is_new.then_some(Action::AdvanceBranch { repository: "/r".into(), branch, from, to }));
+        }
+        if self.task.only_reviews() {
+            return vec![on_github(Mutation::Review { pull, verdict: ReviewVerdict::Comment, body: text, comments: vec![] })];
+        }
+        let (base, title, body) = ("main".parse().unwrap(), text.clone(), text.clone());
+        let create = Mutation::CreatePull { source: remote(), branch: branch.clone(), head: to.clone(), base, title, body, draft: false };
+        let replies = self.task.threads.iter().map(|thread| Mutation::Reply { pull: pull.clone(), comment: thread.first, body: text.clone() });
+        let push = is_new.then_some(Mutation::Push { branch, from, to, rewinds: false, workflows: false });
+        push.into_iter().chain(self.task.pull.is_none().then_some(create)).chain(replies).map(on_github).collect()
+    }
+
     /// What an effect reports when all goes well. Any effect can be named, also out of turn.
     fn success(&mut self, effect: &Effect) -> Report {
         let head = self.task.head().cloned().unwrap_or(commit(0));
@@ -203,25 +259,30 @@ impl Bench {
             Effect::Assess => Report::Assessed(self.contract()),
             Effect::CheckOut => Report::CheckedOut("/w".into()),
             Effect::SetUp => Report::SetUp,
-            Effect::MergeBase => Report::BaseMerged(Incoming { tree: tree(&base), base, conflicts: vec![] }),
+            Effect::MergeBase => Report::BaseMerged(Incoming { tree: tree(&base), base, head: self.task.parent().cloned(), conflicts: vec![] }),
             Effect::ApplyBase => Report::BaseApplied,
-            Effect::Implement => Report::TurnEnded { heard: self.task.inbox.len() },
+            Effect::Implement => Report::TurnEnded { heard: self.task.inbox.len(), summary: Digest::of("") },
             Effect::Commit => {
                 let head = self.new_commit();
                 Report::Committed(Change { tree: tree(&head), head, base })
             }
             Effect::Verify(_) => Report::Verified,
             Effect::Review => self.review(0),
-            Effect::Propose => {
-                let (branch, from) = ("task".parse().unwrap(), self.task.delivered.clone());
-                let actions = vec![Action::AdvanceBranch { repository: "/r".into(), branch, from, to: head.clone() }];
-                Report::Proposed { commits: vec![head], flags: vec![], actions }
-            }
+            Effect::Propose => Report::Proposed(Proposal { base, actions: self.delivery(&head), commits: vec![head], flags: vec![] }),
             Effect::Inspect => {
                 let result = if base == self.base { head.clone() } else { self.new_commit() };
-                let (base, base_tree, result_tree) = (self.base.clone(), tree(&self.base), tree(&result));
-                Report::Landing(Landing { head, base, base_tree, commits: vec![result.clone()], result, result_tree })
+                let (base, base_tree, result_tree, branch) = (self.base.clone(), tree(&self.base), tree(&result), "main".parse().unwrap());
+                let action = match self.task.pull {
+                    None => Action::AdvanceBranch { repository: "/r".into(), branch, from: Some(base.clone()), to: result.clone() },
+                    Some(number) => {
+                        let pull = PullAt { number, head: head.clone() };
+                        on_github(Mutation::Merge { pull, base: branch, base_commit: Some(base.clone()), method: MergeMethod::Squash })
+                    }
+                };
+                let (commits, checked) = (vec![result.clone()], result.clone());
+                Report::Landing(Box::new(Landing { head, base, base_tree, commits, result, result_tree, checked, remote_checks: vec![], action }))
             }
+            Effect::Watch => Report::Stale("it has changed".into()),
             Effect::Write(_) | Effect::Settle(_) => Report::Intend,
         }
     }
@@ -231,7 +292,7 @@ impl Bench {
         match self.task.next() {
             None => {}
             Some(Effect::Verify(commit)) => self.check(&commit, Status::Passed),
-            Some(Effect::Settle(_)) => self.settle(Settlement::Done(Default::default())).unwrap(),
+            Some(Effect::Settle(_)) => self.settle(done()).unwrap(),
             Some(Effect::Write(Action::AdvanceBranch { from, .. }))
                 if self.task.stage == Stage::Merging && from.as_ref() != Some(&self.base) =>
             {

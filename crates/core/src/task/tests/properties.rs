@@ -80,11 +80,16 @@ fn play(bench: &mut Bench, kind: u8, pick: u8) {
         22 | 23 => {
             use Settlement::*;
             bench.settle(
-                [Done(Default::default()), NotDone, Refused(trouble.clone()), Unknown(trouble)][usize::from(pick) % 4]
+                [done(), Stale("moved".into()), NotDone, Refused(trouble.clone()), Unknown(trouble)][usize::from(pick) % 5]
                     .clone(),
             )
         }
         24 if pick < 20 => bench.report(if odd { Report::Empty } else { Report::MergedElsewhere }),
+        25 => bench.report(Report::Wanted(vec![if odd { comment(pick.into()) } else { red_ci(&subject) }])),
+        26 if bench.task.pull.is_some() => {
+            let head = bench.new_commit();
+            bench.report(Report::HeadMoved(Change { tree: tree(&head), head, base: bench.base.clone() }))
+        }
         _ if bench.task.pending().next().is_some() => bench.approve(),
         _ => {
             bench.succeed();
@@ -104,10 +109,10 @@ struct Auditor {
     passed: HashSet<CommitId>,
     reviewed: HashSet<CommitId>,
     /// The class and commit of the write that is under way.
-    open_write: Option<(Class, CommitId)>,
+    open_write: Option<(Class, Option<CommitId>)>,
     written: HashSet<Digest>,
     delivered: Option<CommitId>,
-    merged: Option<CommitId>,
+    is_merged: bool,
 }
 
 impl Auditor {
@@ -126,6 +131,7 @@ impl Auditor {
             Event::Assessed(contract) => {
                 (self.contract, self.contract_is_approved) = (Some(Contract::clone(contract)), false);
                 self.passed.clear();
+                self.delivered = contract.start.as_ref().map(|start| start.head.clone()).or(self.delivered.take());
             }
             Event::ApprovalRequested { id, digest, preview } => {
                 assert_eq!(preview.digest(), *digest);
@@ -160,30 +166,30 @@ impl Auditor {
             Event::Reviewed(review) => drop(self.reviewed.insert(review.commit.clone())),
             Event::WriteIntended(intent) => {
                 let subject = self.live_grant(&intent.approval, at).clone();
-                let Action::AdvanceBranch { branch, to, .. } = &intent.action else { panic!() };
+                let target = intent.action.advances();
                 assert!(subject.actions().contains(&intent.action), "a write that was not shown");
-                assert!(self.passed.contains(to), "a write of an unverified commit");
                 assert!(!self.written.contains(&intent.key), "a finished write was repeated");
-                assert_eq!(branch.as_str() == "main", subject.class() == Class::Merge);
+                let merges = target.is_some_and(|(branch, _)| branch.as_str() == "main") || intent.action.mutation().is_some_and(Mutation::is_merge);
+                assert_eq!(merges, subject.class() == Class::Merge);
                 match &subject {
-                    Subject::Merge(merge) => assert_eq!(Some(&merge.landing.head), self.delivered.as_ref()),
-                    _ => assert!(self.reviewed.contains(to), "a delivery without a review"),
+                    Subject::Merge(merge) => assert!(Some(&merge.landing.head) == self.delivered.as_ref() && self.passed.contains(&merge.landing.result)),
+                    _ => assert!(target.is_none_or(|(_, to)| self.reviewed.contains(to) && self.passed.contains(to)), "an unverified delivery"),
                 }
-                assert!(
-                    self.open_write.replace((subject.class(), to.clone())).is_none(),
-                    "a write during an unsettled one"
-                );
+                let open = (subject.class(), target.map(|(_, to)| to.clone()));
+                assert!(self.open_write.replace(open).is_none(), "a write during an unsettled one");
             }
             Event::WriteSettled { settlement: Settlement::Unknown(_), .. } => {}
             Event::WriteSettled { key, settlement } => {
                 let (class, commit) = self.open_write.take().expect("an outcome without an intent");
                 if matches!(settlement, Settlement::Done(_)) {
                     self.written.insert(key.clone());
-                    *if class == Class::Merge { &mut self.merged } else { &mut self.delivered } = Some(commit);
+                    self.is_merged |= class == Class::Merge;
+                    self.delivered = commit.filter(|_| class == Class::Delivery).or(self.delivered.take());
                 }
             }
             Event::Delivered { head } => assert_eq!(Some(head), self.delivered.as_ref()),
-            Event::Ended(Ending::Merged { commit }) => assert_eq!(Some(commit), self.merged.as_ref()),
+            Event::HeadAdopted(change) => self.delivered = Some(change.head.clone()),
+            Event::Ended(Ending::Merged { .. }) => assert!(self.is_merged),
             _ => {}
         }
     }
@@ -193,8 +199,12 @@ impl Auditor {
 fn histories(judge: impl Fn(Bench)) -> usize {
     let merged = std::cell::Cell::new(0);
     let moves = prop::collection::vec((0u8..70, any::<u8>()), 0..160);
-    let result = TestRunner::new(seeded(600)).run(&(moves, any::<bool>()), |(moves, gated)| {
-        let mut bench = Bench::new();
+    let result = TestRunner::new(seeded(600)).run(&(moves, any::<bool>(), 0..3), |(moves, gated, kind)| {
+        let mut bench = match kind {
+            0 => Bench::new(),
+            1 => Bench::on_github(Source::Issue { number: 1 }),
+            _ => Bench::on_github(github::pull(PullMode::Continue)),
+        };
         if gated {
             bench.gate = Gate::Unconfined { why: "policy".into() };
         }

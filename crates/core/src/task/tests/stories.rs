@@ -132,7 +132,7 @@ fn a_moved_base_is_verified_and_asked_again() {
     let bench = bench.reach(Stage::Completed);
 
     assert_eq!(bench.approved(), [Class::Preparation, Class::Delivery, Class::Merge, Class::Merge]);
-    let Some(Ending::Merged { commit }) = &bench.task.ending else { panic!() };
+    let Some(Ending::Merged { commit, .. }) = &bench.task.ending else { panic!() };
     assert!(Some(commit) != bench.task.head() && bench.task.evidence.iter().any(|e| e.commit == *commit));
 }
 
@@ -141,7 +141,7 @@ fn a_write_that_lands_during_a_cancel_is_recorded() {
     let mut bench = at(Stage::Merging);
     bench.report(Report::Intend).unwrap();
     bench.order(Order::Cancel).unwrap();
-    bench.settle(Settlement::Done(Default::default())).unwrap();
+    bench.settle(done()).unwrap();
 
     assert_eq!(bench.task.state(), State::At(Stage::Completed));
 }
@@ -177,7 +177,7 @@ fn a_command_allowed_for_the_task_is_not_asked_again_but_an_edit_is() {
 fn a_note_that_the_turn_missed_starts_another() {
     let mut bench = at(Stage::Implementing);
     bench.order(Order::Steer { note: Digest::of("also this") }).unwrap();
-    bench.report(Report::TurnEnded { heard: 0 }).unwrap();
+    bench.report(Report::TurnEnded { heard: 0, summary: Digest::of("") }).unwrap();
 
     assert_eq!((bench.task.next(), bench.task.inbox.len()), (Some(Effect::Implement), 1));
 }
@@ -189,7 +189,7 @@ fn a_report_from_before_a_pause_is_refused() {
     bench.order(Order::Pause).unwrap();
     bench.order(Order::Resume).unwrap();
 
-    assert!(bench.send(Command::Report { step, report: Report::TurnEnded { heard: 0 } }).is_err());
+    assert!(bench.send(Command::Report { step, report: Report::TurnEnded { heard: 0, summary: Digest::of("") } }).is_err());
 }
 
 #[test]
