@@ -4,6 +4,7 @@
 #[cfg(target_os = "linux")]
 mod agent_requests;
 mod agent_trouble;
+mod awkward;
 mod bad_input;
 mod boundaries;
 mod commits;

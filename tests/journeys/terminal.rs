@@ -142,7 +142,7 @@ fn ctrl_c_leaves_the_task_running_and_says_how_to_come_back() {
 
     world.agent_will([fix()]);
     let mut terminal = Terminal::open(&world, &["task", "attach", &task.id]);
-    terminal.sees("Waiting for the model").types("").sees("Note for the agent").types("HURRY-UP").sees("Deliver?");
+    terminal.sees("Waiting for the model").types("hurry up\nHURRY-UP").sees("Deliver?");
     task.approve(&[]);
     terminal
         .sees("settled elsewhere")

@@ -36,7 +36,13 @@ struct Context<'a> {
 }
 
 pub fn main(host: &dyn Host) -> ExitCode {
-    let arguments = arguments::Arguments::parse();
+    let arguments = arguments::Arguments::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            let problem = Problem::new(error.kind().to_string(), "`patchwright help` lists the commands");
+            Context { host, json: true }.print(&serde_json::json!({ "error": problem }), |_| Document::default());
+        }
+        error.exit()
+    });
     let context = Context { host, json: arguments.json };
     commands::dispatch(&context, arguments.command).unwrap_or_else(|problem| {
         if context.json {

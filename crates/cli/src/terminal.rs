@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 use std::process::{Command, Stdio};
 
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::termios::{QueueSelector, tcflush};
 
 /// Whether a person can be asked.
@@ -39,6 +40,16 @@ pub fn page(text: &str) {
 pub fn pose(question: &str) {
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
     write(question);
+}
+
+/// Adds the lines that were pasted along with `first`.
+pub fn with_pasted(mut first: String) -> String {
+    let (input, moment) = (io::stdin(), Timespec { tv_sec: 0, tv_nsec: 30_000_000 });
+    while poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&moment)).is_ok_and(|ready| ready > 0) {
+        let Some(line) = read_line() else { break };
+        first = format!("{first}\n{line}");
+    }
+    first.trim().into()
 }
 
 /// `None` at the end of input.

@@ -1,7 +1,7 @@
 //! Capabilities, and the rules that allow, confirm or deny them. The strictest matching rule wins.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
@@ -134,8 +134,14 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// `operator` is the content of `policy.toml`, and `home` is what `~` stands for in it.
-    pub fn load(operator: &[u8], home: &Path, repository: &Path) -> Result<Self, Problem> {
+    /// `operator` is the content of `policy.toml`, and `home` is what `~` stands for in it. `names` are all
+    /// that the repository goes by, and `resolve` follows the links in a path.
+    pub fn load(
+        operator: &[u8],
+        home: &Path,
+        names: &[PathBuf],
+        resolve: impl Fn(&Path) -> Option<PathBuf>,
+    ) -> Result<Self, Problem> {
         let mut rules = Vec::new();
         for (source, bytes) in [("the default policy", DEFAULT.as_bytes()), ("policy.toml", operator)] {
             for rule in toml_file::parse::<File>(source, bytes)?.rule {
@@ -158,8 +164,22 @@ impl Policy {
                     set.map_err(|error| refuse(error.to_string(), "correct the pattern"))
                 };
                 let (subjects, except) = (compile(rule.subjects.as_ref())?, compile(rule.except.as_ref())?);
-                let applies = compile(rule.repositories.as_ref())?;
-                if applies.is_none_or(|set| repository.ancestors().any(|path| set.is_match(path))) {
+                if let Some(relative) =
+                    rule.repositories.iter().flatten().find(|pattern| !pattern.starts_with(['/', '~', '*']))
+                {
+                    return Err(refuse(format!("{relative:?} is not a full path"), "start it with / or ~/"));
+                }
+                let with_links_resolved = |patterns: &Vec<String>| {
+                    patterns
+                        .iter()
+                        .cloned()
+                        .chain(patterns.iter().filter_map(|pattern| resolved(pattern, home, &resolve)))
+                        .collect()
+                };
+                let applies = compile(rule.repositories.as_ref().map(with_links_resolved).as_ref())?;
+                if applies
+                    .is_none_or(|set| names.iter().flat_map(|name| name.ancestors()).any(|path| set.is_match(path)))
+                {
                     rules.push(Compiled { sourced: Sourced { source: source.into(), rule }, subjects, except });
                 }
             }
@@ -221,6 +241,14 @@ impl Policy {
     }
 }
 
+/// The pattern with the real path in place of its part before the first wildcard.
+fn resolved(pattern: &str, home: &Path, resolve: impl Fn(&Path) -> Option<PathBuf>) -> Option<String> {
+    let end =
+        pattern.find(['*', '?', '[', '{']).map_or(Some(pattern.len()), |wildcard| pattern[..wildcard].rfind('/'))?;
+    let real = resolve(&expand_home(&pattern[..end], home))?;
+    Some(globset::escape(real.to_str()?) + &pattern[end..])
+}
+
 fn glob_set(patterns: &[String], home: &Path) -> Result<GlobSet, globset::Error> {
     let home = globset::escape(&home.to_string_lossy());
     let mut set = GlobSet::builder();
@@ -259,7 +287,9 @@ mod tests {
     "#;
 
     fn load(text: &str, repository: &str) -> Result<Policy, Problem> {
-        Policy::load(text.as_bytes(), Path::new("/home/[me]"), Path::new(repository))
+        Policy::load(text.as_bytes(), Path::new("/home/[me]"), &[repository.into()], |path| {
+            Some(Path::new("/mnt").join(path.file_name()?))
+        })
     }
 
     #[test]
@@ -271,6 +301,7 @@ mod tests {
             (toy, Setup, "swift", Confirm, "tools that need the host"),
             (toy, Provider, "openai", Allow, "sandboxed work"),
             (work, Provider, "openai", Deny, "work stays with one provider"),
+            ("/mnt/work/api", Provider, "openai", Deny, "work stays with one provider"),
             (work, Provider, "azure", Allow, "sandboxed work"),
             (toy, Change, "db/migrations/1.sql", Deny, "no migrations"),
             (toy, Change, "deep/down/key.pem", Deny, "no migrations"),

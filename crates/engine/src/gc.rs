@@ -44,9 +44,16 @@ async fn collect_one(engine: &Engine, id: &TaskId) -> Result<String> {
                 task.request.repository.display()
             )));
         }
-        let kept = task.head().filter(|_| task.ending != Some(Ending::NoChange)).or(task.base.as_ref());
-        if let Some(commit) = kept.filter(|_| worktree.files.exists()) {
-            let unsaved = worktree.unsaved(commit).await?;
+        let (kept, ignored) = match &task.ending {
+            Some(Ending::NoChange { left_out }) => (task.base.as_ref(), &left_out[..]),
+            _ if task.change.as_ref().is_some_and(|change| Some(&change.base) != task.base.as_ref()) => {
+                (task.base.as_ref(), &[][..])
+            }
+            _ => (task.head(), &[][..]),
+        };
+        if let Some(commit) = kept.filter(|_| !worktree.is_lost()) {
+            let mut unsaved = worktree.unsaved(commit).await?;
+            unsaved.extend(ignored.iter().filter(|path| worktree.files.join(path).exists()).cloned());
             if !unsaved.is_empty() {
                 return Err(keep(format!("its worktree has work that is nowhere else: {}", some_of(&unsaved))));
             }

@@ -76,7 +76,9 @@ impl Job {
     }
 
     pub fn repository(&self) -> Repository {
-        Repository::new(&self.task.request.repository, self.engine.git(&self.stop))
+        let mut repository = Repository::new(&self.task.request.repository, self.engine.git(&self.stop));
+        repository.identity.clone_from(&self.task.request.identity);
+        repository
     }
 
     pub fn mirror(&self) -> Mirror {

@@ -35,15 +35,20 @@ impl Settings {
             };
             path.is_absolute().then_some(path).ok_or_else(relative)
         };
+        // A linked worktree is its main checkout's repository too.
+        let main = git2::Repository::open(repository)
+            .ok()
+            .and_then(|objects| objects.commondir().parent()?.canonicalize().ok());
+        let names: Vec<_> = main.into_iter().chain([repository.to_owned()]).collect();
         let mut own = RepositorySettings::default();
         for (path, settings) in &config.repositories {
-            if resolve("[repositories]", path)?.canonicalize().is_ok_and(|path| path == repository) {
+            if resolve("[repositories]", path)?.canonicalize().is_ok_and(|path| names.contains(&path)) {
                 own = settings.clone();
             }
         }
         Ok(Self {
             repository: own,
-            policy: Policy::load(&read(home.policy())?, &user, repository)?,
+            policy: Policy::load(&read(home.policy())?, &user, &names, |path| path.canonicalize().ok())?,
             readable: config.sandbox.readable.iter().map(|path| resolve("[sandbox]", path)).collect::<Result<_>>()?,
             config_hash: (!bytes.is_empty()).then(|| Digest::of(bytes)),
             config,

@@ -1,5 +1,6 @@
 //! Every request, each with the type of its reply.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use patchwright_core::approval::Scope;
@@ -49,6 +50,10 @@ macro_rules! calls {
     };
 }
 
+/// They are the client's, since one engine serves shells with different ones.
+pub const IDENTITY_VARIABLES: [&str; 4] =
+    ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_COMMITTER_NAME", "GIT_COMMITTER_EMAIL"];
+
 const REPEATABLE: bool = true;
 const ONCE: bool = false;
 
@@ -62,7 +67,7 @@ calls! {
     Halt { cause: HaltCause } -> EngineStatus, REPEATABLE;
     Release {} -> EngineStatus, REPEATABLE;
 
-    NewTask { directory: PathBuf, request: String, agent: Option<String>, plan: bool } -> TaskView, ONCE;
+    NewTask { directory: PathBuf, request: String, agent: Option<String>, plan: bool, #[doc = "The values of [`IDENTITY_VARIABLES`]."] identity: BTreeMap<String, String> } -> TaskView, ONCE;
     ShowTask { task: String } -> TaskDetail, REPEATABLE;
     /// Answered when the task needs the operator or has ended.
     WaitTask { task: String, timeout_millis: Option<u64> } -> TaskView, REPEATABLE;

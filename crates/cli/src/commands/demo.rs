@@ -44,8 +44,13 @@ fn play(
     is_watched: bool,
     interrupts: Interrupts,
 ) -> Result<ExitCode> {
-    let task =
-        client.call(NewTask { directory: repository.into(), request: request.into(), agent: None, plan: true })?;
+    let task = client.call(NewTask {
+        directory: repository.into(),
+        request: request.into(),
+        agent: None,
+        plan: true,
+        identity: Default::default(),
+    })?;
     if context.json {
         let task = approve_throughout(client, task)?;
         context.print(&serde_json::json!({ "scripted": true, "task": task }), |_| Document::default());

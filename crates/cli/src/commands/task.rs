@@ -5,7 +5,9 @@ use std::process::ExitCode;
 
 use patchwright_core::{CommitId, Problem};
 use patchwright_protocol::Client;
-use patchwright_protocol::call::{Control, ControlTask, ListTasks, NewTask, ShowTask, TaskDiff, TaskLog, WaitTask};
+use patchwright_protocol::call::{
+    Control, ControlTask, IDENTITY_VARIABLES, ListTasks, NewTask, ShowTask, TaskDiff, TaskLog, WaitTask,
+};
 use patchwright_protocol::view::{FilePatch, TaskView};
 use patchwright_protocol::wire::MAX_REQUEST_BYTES;
 
@@ -61,6 +63,10 @@ pub fn create(client: &mut Client, request: Request) -> Result<TaskView> {
         request: text(request.request)?,
         agent: request.agent,
         plan: !request.no_plan,
+        identity: IDENTITY_VARIABLES
+            .into_iter()
+            .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)))
+            .collect(),
     })
 }
 

@@ -13,7 +13,7 @@ use crate::commands::approval::{question, show_diff};
 use crate::show::document::{Document, dim};
 use crate::{Result, show, terminal};
 
-pub(super) enum Answer {
+enum Answer {
     Line(String),
     /// The matter was settled elsewhere.
     Moot,
@@ -28,7 +28,7 @@ fn prompt(question: &str, choices: &[&str]) -> String {
 }
 
 impl Follower<'_> {
-    pub(super) fn ask(&mut self, question: &str, settles_it: &dyn Fn(&Event) -> bool) -> Result<Answer> {
+    fn ask(&mut self, question: &str, settles_it: &dyn Fn(&Event) -> bool) -> Result<Answer> {
         terminal::pose(question);
         loop {
             let answer = match self.feed.next(self.client)? {
@@ -47,6 +47,13 @@ impl Follower<'_> {
             terminal::write("\n");
             return Ok(answer);
         }
+    }
+
+    fn ask_note(&mut self, question: &str, settles_it: &dyn Fn(&Event) -> bool) -> Result<Answer> {
+        Ok(match self.ask(question, settles_it)? {
+            Answer::Line(first) => Answer::Line(terminal::with_pasted(first)),
+            other => other,
+        })
     }
 
     /// The answer is one whole choice. Anything else is asked again, and nothing is the default.
@@ -108,7 +115,7 @@ impl Follower<'_> {
                 "yes" => self.client.call(approve(Scope::Once)),
                 "always in this task" => self.client.call(approve(Scope::Task)),
                 "no" => self.client.call(Decline { id: id.clone(), note: None }),
-                "comment" => match self.ask("What should the agent do differently? ", &settles_it)? {
+                "comment" => match self.ask_note("What should the agent do differently? ", &settles_it)? {
                     Answer::Line(note) if note.is_empty() => continue,
                     Answer::Line(note) => self.client.call(Decline { id: id.clone(), note: Some(note) }),
                     other => return Ok(Some(matches!(other, Answer::Moot))),
@@ -144,10 +151,12 @@ impl Follower<'_> {
         loop {
             let control = match self.choose("What now?", choices, &settles_it)? {
                 Answer::Line(choice) if choice == verb => control.clone(),
-                Answer::Line(choice) if choice == "comment" => match self.ask("Note for the agent: ", &settles_it)? {
-                    Answer::Line(note) => Control::Steer { note },
-                    other => return Ok(matches!(other, Answer::Moot)),
-                },
+                Answer::Line(choice) if choice == "comment" => {
+                    match self.ask_note("Note for the agent: ", &settles_it)? {
+                        Answer::Line(note) => Control::Steer { note },
+                        other => return Ok(matches!(other, Answer::Moot)),
+                    }
+                }
                 other => return Ok(matches!(other, Answer::Moot)),
             };
             if self.control(control) {

@@ -18,7 +18,7 @@ pub use self::feed::Interrupts;
 use self::feed::{Feed, Input};
 use crate::show::document::{Document, dim};
 use crate::show::record::{Depth, record};
-use crate::{Result, show};
+use crate::{Result, show, terminal};
 
 /// Who answers the approvals.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -105,13 +105,7 @@ impl Follower<'_> {
                 .map_or_else(|| self.feed.next(self.client), |update| Ok(Input::Update(update)))?
             {
                 Input::Leave => return Ok(Parting::Left),
-                // Meant for a question that is not there yet.
-                Input::Line(typed) if !typed.is_empty() => {}
-                Input::Line(_) => {
-                    if !self.steer()? {
-                        return Ok(Parting::Left);
-                    }
-                }
+                Input::Line(typed) => self.steer(terminal::with_pasted(typed)),
                 Input::Update(Update::Halted(cause)) => has_stopped = cause.is_some(),
                 Input::Update(Update::Activity { text, .. }) => self.activity = text,
                 Input::Update(Update::Event(event)) => {
@@ -154,15 +148,17 @@ impl Follower<'_> {
         Ok((!carries_on).then(|| Parting::AtRest(Box::new(task))))
     }
 
-    /// Returns false if the operator left.
-    fn steer(&mut self) -> Result<bool> {
+    /// One word is more likely meant for a question that is not there yet.
+    fn steer(&mut self, note: String) {
         self.stop_spinner();
-        match self.ask("Note for the agent (empty for none): ", &|_| false)? {
-            decide::Answer::Line(note) if !note.is_empty() => self.control(Control::Steer { note }),
-            decide::Answer::Leave => return Ok(false),
-            _ => false,
-        };
-        Ok(true)
+        if note.lines().any(|line| line.contains(' ')) {
+            self.control(Control::Steer { note });
+        } else if !note.is_empty() {
+            Document::of([dim(
+                "Nothing is being asked yet, and a note needs more than one word, so that was not sent.",
+            )])
+            .print();
+        }
     }
 
     /// A refusal is shown, and following goes on.
@@ -197,5 +193,5 @@ impl Follower<'_> {
 }
 
 pub fn keys() -> Document {
-    Document::of([dim("Enter sends the agent a note. Ctrl-C leaves the task running.")])
+    Document::of([dim("Type a line to send the agent a note. Ctrl-C leaves the task running.")])
 }

@@ -49,6 +49,7 @@ pub fn record(record: &Record, depth: Depth) -> Document {
         Event::Held(hold) if in_log => say(bad, format!("{}: {}", word(&hold.kind), hold.reason.message)),
         Event::Released if in_log => say(dim, "Taken up again.".into()),
         Event::CheckedOut(worktree) => say(dim, format!("Worktree {}", worktree.path.display())),
+        Event::WorktreeLost => say(warning, "The worktree is gone, and is made again from the last commit.".into()),
         Event::Committed(change) => say(dim, format!("Committed {}", change.head.short())),
         Event::LandingFound(landing) if landing.result != landing.head => {
             say(warning, format!("The base has moved; merged with it as {}.", landing.result.short()))

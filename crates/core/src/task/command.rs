@@ -58,6 +58,7 @@ pub enum Report {
     Stuck(Problem),
     Assessed(Box<Contract>),
     CheckedOut(PathBuf),
+    WorktreeLost,
     SetUp,
     BaseMerged(Incoming),
     BaseApplied,
@@ -77,7 +78,9 @@ pub enum Report {
     /// The worktree holds what the last commit holds.
     Unchanged,
     /// The worktree holds what the base holds.
-    Empty,
+    Empty {
+        left_out: Vec<String>,
+    },
     Unresolved(Vec<String>),
     Ran(Evidence),
     Verified,
@@ -89,6 +92,7 @@ pub enum Report {
         actions: Vec<Action>,
     },
     Landing(Landing),
+    /// The change conflicts with the base, or stands on commits that the base no longer has.
     Conflict {
         base: CommitId,
     },

@@ -60,6 +60,7 @@ pub enum Event {
     },
 
     CheckedOut(Worktree),
+    WorktreeLost,
     BaseAdopted {
         base: CommitId,
     },
@@ -149,6 +150,7 @@ impl Task {
             evidence: vec![],
             review: None,
             delivered: None,
+            delivered_base: None,
             landing: None,
             landing_is_fresh: false,
             write: None,
@@ -223,6 +225,7 @@ impl Task {
             Event::ApprovalVoided { id, why } => return self.close(id, Status::Void { why: why.clone() }),
 
             Event::CheckedOut(worktree) => self.worktree = Some(worktree.clone()),
+            Event::WorktreeLost => (self.worktree, self.incoming, self.conflicts) = (None, None, vec![]),
             Event::BaseAdopted { base } => self.base = Some(base.clone()),
             Event::BaseMerged(incoming) => self.incoming = Some(incoming.clone()),
             Event::BaseApplied => {
@@ -251,7 +254,10 @@ impl Task {
                 self.launched = None;
             }
             Event::Reviewed(review) => self.review = Some(review.clone()),
-            Event::Delivered { head } => self.delivered = Some(head.clone()),
+            Event::Delivered { head } => {
+                self.delivered = Some(head.clone());
+                self.delivered_base = self.change.as_ref().map(|change| change.base.clone());
+            }
             Event::LandingFound(landing) => {
                 self.landing = Some(landing.clone());
                 self.landing_is_fresh = true;

@@ -11,6 +11,7 @@ mod state;
 #[cfg(test)]
 pub(crate) mod tests;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,8 @@ pub struct Request {
     /// Absent means the agent that the settings choose.
     pub agent: Option<String>,
     pub plan: bool,
+    /// Git's identity variables, where the task was made.
+    pub identity: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,6 +88,8 @@ pub struct Task {
     pub evidence: Vec<Evidence>,
     pub review: Option<Review>,
     pub delivered: Option<CommitId>,
+    /// The base that `delivered` stands on.
+    pub delivered_base: Option<CommitId>,
     pub landing: Option<Landing>,
     /// Whether `landing` was worked out since the task last began monitoring.
     pub landing_is_fresh: bool,
@@ -155,7 +160,10 @@ pub enum Ending {
     Merged {
         commit: CommitId,
     },
-    NoChange,
+    /// `left_out` names what the agent made that git ignores.
+    NoChange {
+        left_out: Vec<String>,
+    },
     /// The base branch came to hold the change without Patchwright.
     MergedElsewhere,
 }

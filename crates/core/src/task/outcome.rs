@@ -35,7 +35,16 @@ impl Draft {
                 self.ask(Subject::Preparation(contract));
             }
             (Effect::CheckOut, Report::CheckedOut(path)) => {
-                self.emit(Event::CheckedOut(Worktree { path, base: self.task.base.clone()? }));
+                // A worktree that was lost is made again from the last commit.
+                let base = self.task.change.as_ref().map(|change| change.base.clone()).or(self.task.base.clone())?;
+                self.emit(Event::CheckedOut(Worktree { path, base }));
+            }
+            (
+                Effect::SetUp | Effect::MergeBase | Effect::ApplyBase | Effect::Implement | Effect::Commit,
+                Report::WorktreeLost,
+            ) => {
+                self.emit(Event::WorktreeLost);
+                self.enter(Stage::Preparing);
             }
             (Effect::SetUp, Report::SetUp) => self.enter(Stage::Implementing),
             (Effect::MergeBase, Report::BaseMerged(incoming)) => self.emit(Event::BaseMerged(incoming)),
@@ -65,8 +74,15 @@ impl Draft {
                 self.enter(Stage::Verifying);
             }
             (Effect::Commit, Report::Unchanged) => self.unchanged()?,
-            (Effect::Commit, Report::Empty) if self.task.repairs == 0 => self.end(Ending::NoChange),
-            (Effect::Commit, Report::Empty) => {
+            (Effect::Commit, Report::Empty { .. })
+                if self.task.change.as_ref().is_some_and(|change| Some(&change.base) != self.task.base.as_ref()) =>
+            {
+                self.end(Ending::MergedElsewhere)
+            }
+            (Effect::Commit, Report::Empty { left_out }) if self.task.repairs == 0 => {
+                self.end(Ending::NoChange { left_out })
+            }
+            (Effect::Commit, Report::Empty { .. }) => {
                 self.enter(Stage::Implementing);
                 self.fail("the agent undid its change instead of repairing it".into());
             }
@@ -93,7 +109,7 @@ impl Draft {
                     self.ask_merge()?;
                 }
             }
-            (Effect::Inspect, Report::Conflict { base }) => {
+            (Effect::Propose | Effect::Inspect, Report::Conflict { base }) => {
                 let trouble = format!("the change conflicts with {}", self.task.request.base_branch);
                 self.repair_or_fail([Feedback::BaseMoved { base }], &trouble);
             }

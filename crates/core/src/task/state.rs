@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ending, Task};
 use crate::Problem;
+use crate::problem::some_of;
 
 /// The lifecycle, in order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -74,6 +75,18 @@ impl Task {
         self.next().is_none() || self.pending().next().is_some()
     }
 
+    fn why_unchanged(&self, left_out: &[String]) -> String {
+        match (&self.delivered, &self.change) {
+            (Some(_), _) => "the agent undid its change; the task's branch still has what was delivered".into(),
+            (None, Some(_)) => "the agent undid its change".into(),
+            _ if left_out.is_empty() => "no change was needed: the agent left the files as they were".into(),
+            _ => format!(
+                "there is nothing to commit; git ignores what the agent made, which stays in the worktree: {}",
+                some_of(left_out)
+            ),
+        }
+    }
+
     /// Why it stands still, if it does.
     pub fn reason(&self) -> Option<String> {
         let branch = &self.request.base_branch;
@@ -83,7 +96,7 @@ impl Task {
         }
         match &self.ending {
             Some(Ending::Merged { commit }) => Some(format!("merged into {branch} as {}", commit.short())),
-            Some(Ending::NoChange) => Some("no change was needed: the agent left the files as they were".into()),
+            Some(Ending::NoChange { left_out }) => Some(self.why_unchanged(left_out)),
             Some(Ending::MergedElsewhere) => Some(format!("{branch} already has the change")),
             None => {
                 self.pending().next().map(|approval| format!("waits for {} approval {}", approval.class(), approval.id))

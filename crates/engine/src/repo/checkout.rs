@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use git2::{ObjectFormat, Repository as Objects, StatusOptions};
+use git2::{ObjectFormat, Repository as Objects};
 use patchwright_core::{BranchName, CommitId, TaskId};
 use patchwright_protocol::Home;
 
@@ -20,7 +20,7 @@ use crate::sandbox::Jail;
 use crate::sandbox::toolchains::Toolchains;
 
 /// Left by running tests, in repositories that forget to ignore them.
-const LITTER: &str = "__pycache__/\n.pytest_cache/\nnode_modules/\n.DS_Store\n";
+pub(super) const LITTER: &str = "__pycache__/\n.pytest_cache/\nnode_modules/\n.DS_Store\n";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
@@ -90,25 +90,33 @@ impl Checkout {
         Jail { readable, writable, hidden: toolchains.hidden.clone(), network, nests: false }
     }
 
-    /// Makes it hold exactly `commit`, with `base` under the base branch's name for the agent to compare with.
-    pub async fn create(
+    /// Lays it out for `commit`, with `base` under the base branch's name for the agent to compare with.
+    /// Returns whether filters are set, so that filling it can run a program that the commit's files name.
+    pub async fn begin(
         &self,
         repository: &Repository,
         commit: &CommitId,
         base: (&BranchName, &CommitId),
-    ) -> Result<()> {
+    ) -> Result<bool> {
         let settings = repository.file_settings().await?;
-        let is_reusable = self.purpose == Purpose::Read && self.git_directory().join("index").exists();
+        let has_filters = settings.has_filters();
+        let is_reusable = self.purpose == Purpose::Read
+            && !has_filters
+            && self.git_directory().join("index").exists()
+            && !self.is_lost();
         if !is_reusable {
             self.discard()?;
         }
         let this = self.clone();
         blocking(move || this.lay_out(&settings).or_cannot("make a checkout")).await?;
         self.set_branch(base.0, base.1)?;
-        self.set_head(None, commit)?;
-        // No sandbox is needed: nothing but the engine has touched these files.
+        self.set_head(None, commit).map(|()| has_filters)
+    }
+
+    /// Without filters git starts no program, and nothing but the engine has touched these files.
+    pub async fn fill(&self, repository: &Repository, commit: &CommitId) -> Result<()> {
         let fill = repository.git.at(&self.files, Kind::Internal).envs(NO_SETTINGS).args(self.git_arguments());
-        fill.args(["read-tree", "--reset", "-u", commit.as_str()])
+        fill.args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit.as_str()])
             .run(format!("check out {}", commit.short()))
             .await
             .map(drop)
@@ -126,7 +134,7 @@ impl Checkout {
             fs::create_dir_all(directory)?;
         }
         let _ = fs::remove_file(git.join("index.lock"));
-        let mut config = String::from("[core]\nbare = false\n[checkout]\nworkers = 0\n");
+        let mut config = String::from("[core]\nbare = false\n");
         if mirror.object_format() == ObjectFormat::Sha256 {
             config += "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
         }
@@ -152,7 +160,7 @@ impl Checkout {
         Ok(fs::write(self.files.join(".git"), format!("gitdir: {}\n", git.display()))?)
     }
 
-    fn replace(&self, name: &str, content: &str) -> Result<()> {
+    pub(super) fn replace(&self, name: &str, content: &str) -> Result<()> {
         let (path, new) = (self.git_directory().join(name), self.git_directory().join("new"));
         let parent = fs::create_dir_all(path.parent().expect("inside the git directory"));
         parent
@@ -187,52 +195,10 @@ impl Checkout {
         blocking(move || open().or_cannot(what)).await
     }
 
-    /// Keeps what setup has left behind, such as `.venv`, out of every commit.
-    pub async fn ignore_untracked(&self) -> Result<()> {
-        let untracked = self.with("list the worktree's files", |objects| {
-            let statuses =
-                objects.statuses(Some(StatusOptions::new().include_untracked(true).exclude_submodules(true)))?;
-            Ok(statuses
-                .iter()
-                .filter(|entry| entry.status().is_wt_new())
-                .map(|entry| text(entry.path_bytes()))
-                .collect::<Vec<_>>())
-        });
-        let mut exclude =
-            text(&fs::read(self.git_directory().join("info/exclude")).or_cannot("read the excluded paths")?);
-        for path in untracked.await?.iter().filter(|path| !path.contains('\n')) {
-            exclude.push('/');
-            exclude.extend(path.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])));
-            exclude.push('\n');
-        }
-        self.replace("info/exclude", &exclude)
-    }
-
-    /// What it holds that `commit` does not: changed files, and commits or stashes that the mirror lacks.
-    pub async fn unsaved(&self, commit: &CommitId) -> Result<Vec<String>> {
-        let (commit, mirror) = (commit.clone(), self.mirror.path().to_owned());
-        self.with("look for unsaved work", move |objects| {
-            let tree = objects.find_commit(super::oid(commit.as_str())?)?.tree()?;
-            let mut options = git2::DiffOptions::new();
-            options.include_untracked(true).ignore_submodules(true);
-            let mut found = vec![];
-            for diff in [
-                objects.diff_tree_to_index(Some(&tree), None, Some(&mut options))?,
-                objects.diff_index_to_workdir(None, Some(&mut options))?,
-            ] {
-                found.extend(diff.deltas().filter_map(|delta| delta.new_file().path_bytes().map(text)));
-            }
-            let mirror = super::open(mirror)?;
-            let known = mirror.odb()?;
-            let references = objects.references()?.flatten().chain(objects.find_reference("HEAD"));
-            found.extend(
-                references
-                    .filter(|name| name.target().is_some_and(|id| !known.exists(id)))
-                    .map(|name| text(name.name_bytes())),
-            );
-            Ok(found)
-        })
-        .await
+    /// Whether its files are gone, as when the operator has freed the space by hand.
+    pub fn is_lost(&self) -> bool {
+        let is_empty = fs::read_dir(&self.files).map_or(true, |mut entries| entries.next().is_none());
+        is_empty && self.files.symlink_metadata().map_or(true, |found| found.is_dir())
     }
 
     /// It is gone at once, and its files are deleted in the background.

@@ -21,17 +21,9 @@ pub const QUIET: [&str; 8] =
 pub const NO_SETTINGS: [(&str, &str); 3] =
     [("GIT_CONFIG_NOSYSTEM", "1"), ("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_LFS_SKIP_SMUDGE", "1")];
 
-/// The engine may have been started from a hook or an alias, whose `GIT_DIR` or `GIT_AUTHOR_DATE` must not stick.
-const KEPT_GIT_VARIABLES: [&str; 8] = [
-    "GIT_CONFIG_GLOBAL",
-    "GIT_CONFIG_SYSTEM",
-    "GIT_CONFIG_NOSYSTEM",
-    "GIT_EXEC_PATH",
-    "GIT_AUTHOR_NAME",
-    "GIT_AUTHOR_EMAIL",
-    "GIT_COMMITTER_NAME",
-    "GIT_COMMITTER_EMAIL",
-];
+/// The engine may have been started from a hook or an alias, whose `GIT_DIR` or `GIT_AUTHOR_EMAIL` must not stick.
+const KEPT_GIT_VARIABLES: [&str; 5] =
+    ["GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_EXEC_PATH", "GIT_SSL_CAINFO"];
 
 #[derive(Clone)]
 pub struct Git {

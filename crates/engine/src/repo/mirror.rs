@@ -79,6 +79,16 @@ impl Mirror {
             blocking(move || make_ready(&path, format).or_cannot("make the repository's mirror")).await?;
             *is_ready = true;
         }
+        // A partial clone lacks the content of old commits, and so cannot send them.
+        let is_partial = repository.is_partial().await?;
+        let only_tip =
+            is_partial && self.with("read the mirror", |objects| Ok(objects.find_reference(BASE).is_err())).await?;
+        let explain = |Problem { message, hint }| match is_partial {
+            true => {
+                Problem::new(message, "this is a partial clone; `git fetch --refetch --no-filter` gets what it lacks")
+            }
+            false => Problem { message, hint },
+        };
         let fetch =
             repository.git.at(&self.path, Kind::Internal).args(["--git-dir=.", "-c", "protocol.file.allow=always"]);
         fetch
@@ -94,10 +104,13 @@ impl Mirror {
                 "--no-prune-tags",
             ])
             .args(["--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules"])
+            .args(only_tip.then_some("--depth=1"))
             .args([&repository.path])
-            .args([format!("+{}:{BASE}", branch.reference()), format!("+refs/tags/*:{TAGS}*")])
+            .args([format!("+{}:{BASE}", branch.reference())])
+            .args((!is_partial).then(|| format!("+refs/tags/*:{TAGS}*")))
             .run(format!("fetch {branch} from {}", repository.path.display()))
-            .await?;
+            .await
+            .map_err(explain)?;
         let tip = self.with("read the mirror", |objects| objects.refname_to_id(BASE).map(commit_id)).await?;
         self.pin(task, &tip).await?;
         Ok(tip)
@@ -132,6 +145,10 @@ impl Mirror {
             walk.map(|id| id.map(commit_id)).collect()
         })
         .await
+    }
+
+    pub async fn is_ancestor(&self, ancestor: &CommitId, of: &CommitId) -> Result<bool> {
+        Ok(self.commits_between(of, ancestor).await?.is_empty())
     }
 
     pub async fn describe(&self, commits: Vec<CommitId>) -> Result<Vec<CommitView>> {

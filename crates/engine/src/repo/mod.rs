@@ -3,6 +3,7 @@
 pub mod checkout;
 pub mod diff;
 pub mod git;
+mod leftovers;
 pub mod merge;
 pub mod mirror;
 pub mod operator;

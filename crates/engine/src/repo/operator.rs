@@ -1,9 +1,12 @@
 //! Reads the operator's own checkout, and makes commits in their name. Nothing here changes it.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use patchwright_core::{BranchName, CommitId, Problem, TreeId};
+
+use patchwright_protocol::call::IDENTITY_VARIABLES;
 
 use super::git::{Git, Invocation};
 use super::mirror::Mirror;
@@ -17,6 +20,8 @@ const SIGNING_LIMIT: Duration = Duration::from_secs(60);
 pub struct Repository {
     pub path: PathBuf,
     pub(super) git: Git,
+    /// Those of git's identity variables that were set where the task was made.
+    pub identity: BTreeMap<String, String>,
 }
 
 /// The operator's settings that decide what a checkout's files hold.
@@ -27,9 +32,15 @@ pub struct FileSettings {
     pub attributes: Vec<u8>,
 }
 
+impl FileSettings {
+    pub fn has_filters(&self) -> bool {
+        self.config.iter().any(|(key, _)| key.starts_with("filter."))
+    }
+}
+
 impl Repository {
     pub fn new(path: &Path, git: Git) -> Self {
-        Self { path: path.into(), git }
+        Self { path: path.into(), git, identity: BTreeMap::new() }
     }
 
     /// The checkout that holds `directory`.
@@ -50,7 +61,8 @@ impl Repository {
     }
 
     pub(super) fn git(&self) -> Invocation<'_> {
-        self.git.at(&self.path, Kind::Operator)
+        let identity = IDENTITY_VARIABLES.into_iter().filter_map(|name| Some((name, self.identity.get(name)?)));
+        self.git.at(&self.path, Kind::Operator).envs(identity)
     }
 
     pub(super) fn reading(&self) -> String {
@@ -117,6 +129,15 @@ impl Repository {
         })
     }
 
+    pub async fn is_partial(&self) -> Result<bool> {
+        Ok(self
+            .git()
+            .args(["config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"])
+            .ask(self.reading())
+            .await?
+            .is_some())
+    }
+
     pub async fn flag(&self, key: &str) -> Result<bool> {
         Ok(self
             .git()
@@ -143,6 +164,8 @@ impl Repository {
             match key {
                 "core.excludesfile" => exclude = file(),
                 "core.attributesfile" => attributes = file(),
+                // Its files stay pointers, and a change to one is refused.
+                _ if key.starts_with("filter.lfs.") => {}
                 _ => config.push((key.to_owned(), value.to_owned())),
             }
         }

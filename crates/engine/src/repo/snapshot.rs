@@ -10,6 +10,7 @@ use patchwright_core::problem::some_of;
 use patchwright_core::{CommitId, Problem, TreeId};
 
 use super::checkout::Checkout;
+use super::leftovers::{AfterSetup, filled_submodules};
 use super::{oid, text, tree_id};
 use crate::failure::{Context, Result};
 use crate::machine::remove_tree;
@@ -30,10 +31,9 @@ impl Checkout {
     fn stage(&self, arguments: &[&str], writable: PathBuf) -> Result<Staged> {
         let (staging, index) = (self.staging(), self.staging().join("index"));
         // A link, since a copy would be newer than the index, and git would then miss an edit made in the same second.
-        let linked = remove_tree(&staging)
-            .and_then(|()| fs::create_dir(&staging))
-            .and_then(|()| fs::hard_link(self.git_directory().join("index"), &index));
-        linked.or_cannot(format!("read the worktree {}", self.files.display()))?;
+        let (own, what) = (self.git_directory().join("index"), format!("read the worktree {}", self.files.display()));
+        remove_tree(&staging).and_then(|()| fs::create_dir(&staging)).or_cannot(&what)?;
+        own.exists().then(|| fs::hard_link(own, &index)).transpose().or_cannot(&what)?;
         let argv = Argv::new("git", self.git_arguments().iter().map(String::as_str).chain(arguments.iter().copied()));
         Ok(Staged { argv, index, writable: vec![staging, writable] })
     }
@@ -43,9 +43,9 @@ impl Checkout {
         self.stage(&["add", "--all"], self.git_directory().join("objects"))
     }
 
-    /// Makes the tracked files those of `tree`. Follow it with [`Self::keep_staged`].
-    pub fn stage_tree(&self, tree: &TreeId) -> Result<Staged> {
-        self.stage(&["read-tree", "--reset", "-u", tree.as_str()], self.files.clone())
+    /// Makes the tracked files those of a tree or commit. Follow it with [`Self::keep_staged`].
+    pub fn stage_tree(&self, tree: &str) -> Result<Staged> {
+        self.stage(&["read-tree", "--reset", "-u", tree], self.files.clone())
     }
 
     pub fn keep_staged(&self) -> Result<()> {
@@ -57,7 +57,18 @@ impl Checkout {
     pub async fn staged_tree(&self, base: &CommitId) -> Result<TreeId> {
         let (index, mirror, base) = (self.staging().join("index"), self.mirror.path().to_owned(), base.clone());
         let copy = self.with("save the worktree", move |objects| {
-            let tree = Index::open_ext(&index, objects.object_format())?.write_tree_to(objects)?;
+            let mut index = Index::open_ext(&index, objects.object_format())?;
+            let is_plain_files =
+                |path: &String| objects.workdir().is_some_and(|files| !files.join(path).join(".git").exists());
+            if let Some(path) = filled_submodules(objects, &index).into_iter().find(is_plain_files) {
+                let message = format!("the worktree has files in the submodule {path}, and a commit cannot hold them");
+                return Ok(Err(Problem::new(
+                    message,
+                    "move them, or steer the agent to; a submodule needs a task in its own repository",
+                )));
+            }
+            AfterSetup::read(objects).undo(&mut index)?;
+            let tree = index.write_tree_to(objects)?;
             let base = objects.find_commit(oid(base.as_str())?)?.tree()?;
             let diff = objects.diff_tree_to_tree(Some(&base), Some(&objects.find_tree(tree)?), None)?;
             let nested = diff.deltas().filter(|delta| {
@@ -66,6 +77,16 @@ impl Checkout {
             let nested: Vec<_> = nested.filter_map(|delta| delta.new_file().path_bytes().map(text)).collect();
             if !nested.is_empty() {
                 return Ok(Err(nested_repository(&some_of(&nested))));
+            }
+            let is_lfs = |path: &&Path| {
+                objects
+                    .get_attr(path, "filter", git2::AttrCheckFlags::default())
+                    .is_ok_and(|filter| filter == Some("lfs"))
+            };
+            let written = diff.deltas().filter(|delta| delta.status() != git2::Delta::Deleted);
+            if let Some(path) = written.filter_map(|delta| delta.new_file().path()).find(is_lfs) {
+                let message = format!("{} belongs in Git LFS, which tasks cannot write to", path.display());
+                return Ok(Err(Problem::new(message, "undo that change in the worktree, or steer the agent to")));
             }
             copy_tree(objects, &mirror, tree).map(|()| Ok(tree_id(tree)))
         });

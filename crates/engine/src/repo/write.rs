@@ -62,6 +62,7 @@ pub async fn perform(git: Git, mirror: &Mirror, action: Authorized) -> Result<()
     if let Some(why) = repository.moved(&branch, from.as_ref()).await? {
         return Err(Problem::new(why, "nothing was written"));
     }
+    // Naming a strategy keeps `pull.twohead` from choosing one that never fast-forwards.
     let merge = write(&checkout)
         .args([
             "-c",
@@ -72,7 +73,13 @@ pub async fn perform(git: Git, mirror: &Mirror, action: Authorized) -> Result<()
             "--quiet",
             "--ff-only",
         ])
-        .args(["--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures", to.as_str()]);
+        .args([
+            "--no-overwrite-ignore",
+            "--no-autostash",
+            "--no-verify-signatures",
+            "--strategy=recursive",
+            to.as_str(),
+        ]);
     merge.output().await?.success().map(drop).map_err(|complaint| {
         let files: Vec<_> = complaint.lines().filter_map(|line| line.strip_prefix('\t')).collect();
         if files.is_empty() {

@@ -1,6 +1,7 @@
 //! Which of the machine's files a jail may read: programs and their libraries, and no settings or credentials.
 
 use std::env;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 const SYSTEM: &[&str] = if cfg!(target_os = "macos") {
@@ -114,6 +115,20 @@ impl Toolchains {
                 found.path.push(directory);
             }
         }
+        // Installers such as pipx and npm leave only links in the operator's own directories.
+        let own = found
+            .path
+            .iter()
+            .filter(|directory| directory.canonicalize().is_ok_and(|real| real.starts_with(&found.user)));
+        let entries = own.flat_map(std::fs::read_dir).flatten().flatten();
+        let links: Vec<_> = entries
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()))
+            .map(|entry| entry.path())
+            .collect();
+        links
+            .iter()
+            .filter(|link| link.metadata().is_ok_and(|file| file.mode() & 0o111 != 0))
+            .for_each(|link| found.allow_installation(link));
         for (variable, default) in MANAGERS {
             let directory = env::var_os(variable).map_or_else(|| found.user.join(default), PathBuf::from);
             if found.allow(&directory) {
@@ -161,13 +176,18 @@ impl Toolchains {
     /// Finds a program as a jail would, and makes readable the installation that it links into.
     pub fn locate(&mut self, program: &str) -> Option<PathBuf> {
         let found = which::which_in(program, env::join_paths(&self.path).ok(), "/").ok()?;
-        let real = found.canonicalize().ok()?;
-        self.allow(&found);
+        self.allow_installation(&found);
+        Some(found)
+    }
+
+    fn allow_installation(&mut self, program: &Path) {
+        let Some(real) = program.canonicalize().ok().filter(|real| real.is_file() && self.allow(program)) else {
+            return;
+        };
         if let Some(modules) = real.ancestors().filter(|path| path.ends_with("node_modules")).last() {
             self.allow(modules);
         } else if let Some(directory) = real.parent().filter(|directory| directory.ends_with("bin")) {
             self.allow_directory_of_programs(directory);
         }
-        Some(found)
     }
 }

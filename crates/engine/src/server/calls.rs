@@ -99,6 +99,8 @@ impl Answer for NewTask {
         let settings = engine.settings(&repository.path)?;
         let name = settings.agent_name(self.agent.as_deref());
         crate::agent::backend(name, settings.config.agent(name)?.protocol)?;
+        let identity =
+            self.identity.into_iter().filter(|(name, _)| IDENTITY_VARIABLES.contains(&name.as_str())).collect();
         let title = naming::title(goal.content());
         let request = Request {
             repository: repository.path,
@@ -107,6 +109,7 @@ impl Answer for NewTask {
             goal: goal.digest(),
             agent: self.agent,
             plan: self.plan,
+            identity,
         };
         Ok(views::task(engine, &engine.store.create(request, settings.policy.digest(), goal).await?.task))
     }
@@ -176,8 +179,12 @@ impl Answer for TaskDiff {
     async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
         let (task, cursor) = (find(engine, self.task).await?, self.cursor.unwrap_or(0));
         let worktree = engine.checkout(&task, Purpose::Work);
-        let unfinished = task.worktree.as_ref().filter(|_| self.range.is_none() && task.stage <= Stage::Implementing);
-        let change = task.change.filter(|_| task.ending != Some(patchwright_core::task::Ending::NoChange));
+        let unfinished = task
+            .worktree
+            .as_ref()
+            .filter(|_| self.range.is_none() && !worktree.is_lost() && task.stage <= Stage::Implementing);
+        let change =
+            task.change.filter(|_| !matches!(task.ending, Some(patchwright_core::task::Ending::NoChange { .. })));
         match (unfinished, self.range.or(change.map(|change| (change.base, change.head)))) {
             (Some(unfinished), _) => worktree.patches(unfinished.base.clone(), cursor).await,
             (None, Some(range)) => worktree.mirror.patches(range, cursor).await,

@@ -12,7 +12,6 @@ use crate::agent::prompt;
 use crate::failure::{Context, Result};
 use crate::job::Job;
 use crate::machine::read_optional;
-use crate::repo::checkout::Purpose;
 use crate::store::Text;
 use crate::survey::detect::detect;
 use crate::survey::instructions::Sources;
@@ -155,14 +154,9 @@ async fn plan(job: &Job, contract: &Contract) -> Result<Option<Plan>> {
         return Ok(earlier_plan);
     }
 
-    let (checkout, mirror, repository) = (job.checkout(Purpose::Read), job.mirror(), job.repository());
-    job.activity("Checking out the base");
-    let created = checkout.create(&repository, &contract.base, (&contract.base_branch, &contract.base));
-    let ((), history) = tokio::try_join!(created, mirror.recent_subjects(&contract.base))?;
-    let draft = contract.clone();
-    let prompt =
-        job.engine.store.read(move |texts| prompt::planning(texts, &draft, earlier_plan.as_ref(), &history)).await?;
-    let mut conversation = Conversation::open(job, contract, Role::Planner, &checkout, &contract.base).await?;
-    let plan = conversation.answer(prompt).await;
-    conversation.close(plan).await.map(Some)
+    let prompt = async {
+        let (history, draft) = (job.mirror().recent_subjects(&contract.base).await?, contract.clone());
+        job.engine.store.read(move |texts| prompt::planning(texts, &draft, earlier_plan.as_ref(), &history)).await
+    };
+    Conversation::consult(job, contract, Role::Planner, (&contract.base, &contract.base), prompt).await.map(Some)
 }

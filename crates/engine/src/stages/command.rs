@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use patchwright_core::argv::Argv;
-use patchwright_core::contract::{Gate, Step};
+use patchwright_core::contract::{Contract, Gate, Step};
 use patchwright_core::evidence::{Confinement, Evidence, Kind, Run, Status};
 use patchwright_core::policy::Capability;
 use patchwright_core::preview::Launch;
 use patchwright_core::task::Report;
-use patchwright_core::{CommitId, TreeId};
+use patchwright_core::{CommitId, Problem, TreeId};
 
 use crate::failure::{Result, cannot};
 use crate::job::{Job, stopped};
@@ -170,10 +170,39 @@ pub async fn run_git(job: &Job, checkout: &Checkout, commit: &CommitId, what: &s
         .lines()
         .find_map(|line| line.strip_prefix("error: ")?.strip_suffix(" does not have a commit checked out"));
     match (finished.end, empty_repository) {
+        // Unless a filter is `required`, git would carry on without it.
+        _ if finished.output.contains("external filter") => Err(Problem::new(
+            format!(
+                "cannot {what}, since one of your git filters fails in the sandbox: {}",
+                output::Clip::of(finished.output.trim(), 2000)
+            ),
+            "if its program is in your home, add that to `readable` under [sandbox] in config.toml",
+        )),
         (End::Exited(Some(0)), _) => Ok(()),
         (_, Some(path)) => Err(nested_repository(path.trim_matches(['\'', '/']))),
         _ => Err(cannot(what, output::Clip::of(&finished.output, 2000))),
     }
+}
+
+/// Makes a checkout hold exactly `commit`, with `base` as its base branch.
+pub async fn check_out(
+    job: &Job,
+    contract: &Contract,
+    checkout: &Checkout,
+    commit: &CommitId,
+    base: &CommitId,
+) -> Result<()> {
+    let has_filters = checkout.begin(&job.repository(), commit, (&contract.base_branch, base)).await?;
+    fill(job, checkout, commit, has_filters).await
+}
+
+pub async fn fill(job: &Job, checkout: &Checkout, commit: &CommitId, has_filters: bool) -> Result<()> {
+    job.activity(&format!("Checking out {}", commit.short()));
+    if !has_filters {
+        return checkout.fill(&job.repository(), commit).await;
+    }
+    run_git(job, checkout, commit, "check out the files", checkout.stage_tree(commit.as_str())?).await?;
+    checkout.keep_staged()
 }
 
 /// The worktree's files, as a tree in the mirror.

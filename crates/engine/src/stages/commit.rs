@@ -2,7 +2,7 @@
 
 use patchwright_core::contract::Plan;
 use patchwright_core::preview::Change;
-use patchwright_core::task::{Report, Task};
+use patchwright_core::task::Report;
 use patchwright_core::{CommitId, TreeId};
 
 use super::command::snapshot;
@@ -24,18 +24,27 @@ pub async fn commit(job: &Job) -> Result<()> {
         return job.report(Report::Unchanged).await;
     }
     if tree == mirror.tree_of(&base).await? {
-        return job.report(Report::Empty).await;
+        return job.report(Report::Empty { left_out: checkout.left_out().await? }).await;
     }
 
-    // A delivered commit is never rewritten. A base that it lacks comes in as a second parent.
-    let mut parents: Vec<_> = task.delivered.iter().cloned().collect();
-    let lacks_base = match &task.delivered {
-        Some(delivered) => !mirror.commits_between(delivered, &base).await?.is_empty(),
-        None => true,
+    // A delivered commit stays, unless it stands on commits that the operator has taken off the base branch.
+    // A base that it lacks comes in as a second parent.
+    let mut parents = vec![];
+    if let Some((delivered, stands_on)) = task.delivered.as_ref().zip(task.delivered_base.as_ref())
+        && mirror.is_ancestor(stands_on, &base).await?
+    {
+        parents.push(delivered.clone());
+    }
+    let is_follow_up = !parents.is_empty();
+    if !is_follow_up || !mirror.is_ancestor(&base, &parents[0]).await? {
+        parents.push(base.clone());
+    }
+    let message = match parents.len() {
+        1 => message(job, &base, is_follow_up).await?,
+        _ => format!("Merge branch '{}' into {}", task.request.base_branch, job.contract()?.branch),
     };
-    parents.extend(lacks_base.then(|| base.clone()));
     job.activity("Committing");
-    let head = make(job, &tree, &parents, message(job, &base, parents.len() > 1).await?).await?;
+    let head = make(job, &tree, &parents, message).await?;
     checkout.set_head(Some(&job.contract()?.branch), &head)?;
     job.report(Report::Committed(Change { head, tree, base })).await
 }
@@ -53,26 +62,19 @@ pub async fn make(job: &Job, tree: &TreeId, parents: &[CommitId], message: Strin
     Ok(commit)
 }
 
-async fn message(job: &Job, base: &CommitId, is_merge: bool) -> Result<String> {
-    let (task, contract): (&Task, _) = (&job.task, job.contract()?);
-    if is_merge {
-        return Ok(format!("Merge branch '{}' into {}", contract.base_branch, contract.branch));
-    }
-    let (id, goal, plan) = (task.id.clone(), contract.goal.clone(), contract.plan.clone());
-    let read = job.engine.store.read(move |texts| {
-        Ok((texts.text(&goal)?, plan.map(|plan| texts.json::<Plan>(&plan)).transpose()?, texts.notes(&id)?))
-    });
-    let ((goal, plan, mut notes), history) = (read.await?, job.mirror().recent_subjects(base).await?);
+async fn message(job: &Job, base: &CommitId, is_follow_up: bool) -> Result<String> {
+    let (goal, plan) = (job.contract()?.goal.clone(), job.contract()?.plan.clone());
+    let read = job
+        .engine
+        .store
+        .read(move |texts| Ok((texts.text(&goal)?, plan.map(|plan| texts.json::<Plan>(&plan)).transpose()?)));
+    let ((goal, plan), history) = (read.await?, job.mirror().recent_subjects(base).await?);
     let paths = plan.as_ref().map_or(&[][..], |plan| &plan.files);
-    // A commit on top of a delivered one answers the operator's last note.
-    let request = notes.pop().filter(|_| task.delivered.is_some());
-    let (subject, body) = match (&request, &plan) {
-        (None, Some(plan)) => (plan.subject.as_str(), plan.summary.as_str()),
-        (request, _) => {
-            let request = request.as_ref().unwrap_or(&goal).trim();
-            let (first_line, rest) = request.split_once('\n').unwrap_or((request, ""));
-            (first_line.trim_start_matches(['#', ' ']), if first_line.len() > 60 { request } else { rest })
-        }
+    let (first_line, rest) = goal.split_once('\n').unwrap_or((&goal, ""));
+    let (subject, body) = match &plan {
+        _ if is_follow_up => ("Correct the change after feedback", ""),
+        Some(plan) => (plan.subject.as_str(), plan.summary.as_str()),
+        None => (first_line.trim_start_matches(['#', ' ']), if first_line.len() > 60 { &goal } else { rest }),
     };
     Ok(Draft { subject, body, history: &history, paths }.message())
 }

@@ -13,13 +13,14 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout};
 
+use super::command::fill;
 use super::escalation::Escalations;
 use super::recorder::Recorder;
 use crate::agent::running::Running;
 use crate::agent::{self, Fault, Happening, Session, Workspace, prompt};
 use crate::failure::Result;
 use crate::job::{Job, stopped};
-use crate::repo::checkout::Checkout;
+use crate::repo::checkout::{Checkout, Purpose};
 use crate::sandbox::toolchains::Toolchains;
 use crate::sandbox::{Backend, Jail, environment};
 
@@ -147,6 +148,29 @@ impl<'a> Conversation<'a> {
         }
     }
 
+    /// One read-only turn on `commit`, whose answer is JSON. The agent starts while its checkout is being filled.
+    pub async fn consult<T: JsonSchema + DeserializeOwned>(
+        job: &'a Job,
+        contract: &Contract,
+        role: Role,
+        (commit, base): (&CommitId, &CommitId),
+        prompt: impl Future<Output = Result<String>>,
+    ) -> Result<T> {
+        let checkout = job.checkout(Purpose::Read);
+        let has_filters = checkout.begin(&job.repository(), commit, (&contract.base_branch, base)).await?;
+        let (opened, filled, prompt) = tokio::join!(
+            Self::open(job, contract, role, &checkout, commit),
+            fill(job, &checkout, commit, has_filters),
+            prompt
+        );
+        let mut conversation = opened?;
+        let answer = match filled.and(prompt) {
+            Ok(prompt) => conversation.answer(prompt).await,
+            Err(problem) => Err(problem.into()),
+        };
+        conversation.close(answer).await
+    }
+
     pub fn thread_id(&self) -> String {
         self.session.thread().id.clone()
     }
@@ -167,7 +191,7 @@ impl<'a> Conversation<'a> {
     }
 
     /// A turn whose answer is JSON. The agent does not check that, and gets one chance to correct it.
-    pub async fn answer<T: JsonSchema + DeserializeOwned>(&mut self, prompt: String) -> Result<T, Fault> {
+    async fn answer<T: JsonSchema + DeserializeOwned>(&mut self, prompt: String) -> Result<T, Fault> {
         let schema = prompt::schema::<T>();
         let error = match serde_json::from_str(&self.turn(prompt, Some(&schema)).await?) {
             Ok(answer) => return Ok(answer),

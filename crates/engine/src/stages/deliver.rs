@@ -13,6 +13,7 @@ use super::commit;
 use crate::driver::with_way_on;
 use crate::failure::{Result, expected};
 use crate::job::{Job, persist};
+use crate::repo::checkout::Purpose;
 use crate::repo::write;
 
 /// For a git that a dead engine left writing.
@@ -22,6 +23,10 @@ pub async fn propose(job: &Job) -> Result<()> {
     let (task, contract, policy) = (&job.task, job.contract()?, &job.settings()?.policy);
     let (change, mirror) = (expected(task.change.as_ref(), "commit")?, job.mirror());
     policy.permit(Capability::Deliver, contract.branch.as_str())?;
+    if !job.repository().branch_holds(&contract.base_branch, &change.base).await? {
+        let base = mirror.fetch(&job.repository(), &contract.base_branch, &task.id).await?;
+        return job.report(Report::Conflict { base }).await;
+    }
     let mut flagged = BTreeMap::<_, Vec<_>>::new();
     for path in mirror.changed_paths((change.base.clone(), change.head.clone())).await? {
         let steer =
@@ -32,10 +37,20 @@ pub async fn propose(job: &Job) -> Result<()> {
             flagged.entry(rule.cite()).or_default().push(path);
         }
     }
-    let flags = flagged
+    let mut flags: Vec<_> = flagged
         .iter()
         .map(|(rule, paths)| patchwright_core::redact::redact(&format!("{} ({rule})", some_of(paths))))
         .collect();
+
+    let left_out = job.checkout(Purpose::Work).left_out().await.unwrap_or_default();
+    flags.extend(
+        (!left_out.is_empty()).then(|| format!("not included, since git ignores them: {}", some_of(&left_out))),
+    );
+    if let Some(delivered) = &task.delivered
+        && !mirror.is_ancestor(delivered, &change.head).await?
+    {
+        flags.push(format!("{} was rewritten, so this replaces what was delivered before", contract.base_branch));
+    }
 
     // A branch that the operator has deleted is made again.
     let from = job.repository().tip(&contract.branch).await?;
@@ -72,7 +87,7 @@ pub async fn inspect(job: &Job) -> Result<()> {
     job.activity(&format!("Fetching {}", contract.base_branch));
     let base = mirror.fetch(&repository, &contract.base_branch, &task.id).await?;
     let base_tree = mirror.tree_of(&base).await?;
-    let is_fast_forward = mirror.commits_between(&head, &base).await?.is_empty();
+    let is_fast_forward = mirror.is_ancestor(&base, &head).await?;
     let merged =
         if is_fast_forward { Some(mirror.tree_of(&head).await?) } else { mirror.merge_commits(&base, &head).await? };
     // This also finds a squash or a cherry-pick.
@@ -83,7 +98,11 @@ pub async fn inspect(job: &Job) -> Result<()> {
     if repository.tip(&contract.branch).await?.is_some_and(|tip| tip != head) {
         return Err(foreign_commits(job)?);
     }
-    let Some(result_tree) = merged else { return job.report(Report::Conflict { base }).await };
+    // A merge would bring back the commits that the operator has taken off the base branch.
+    let is_rewritten = !mirror.is_ancestor(expected(task.delivered_base.as_ref(), "delivered base")?, &base).await?;
+    let Some(result_tree) = merged.filter(|_| !is_rewritten) else {
+        return job.report(Report::Conflict { base }).await;
+    };
 
     let result = match &task.landing {
         _ if is_fast_forward => head.clone(),

@@ -12,11 +12,12 @@ mod recorder;
 mod review;
 mod verify;
 
-use patchwright_core::task::{Command, Effect};
+use patchwright_core::task::{Command, Effect, Report};
 
 pub use self::conversation::workspace;
 use crate::failure::Result;
 use crate::job::Job;
+use crate::repo::checkout::Purpose;
 
 /// Each effect may be run again after a crash at any point within it.
 pub async fn perform(job: Job, effect: Effect) -> Result<()> {
@@ -30,6 +31,11 @@ pub async fn perform(job: Job, effect: Effect) -> Result<()> {
         if job.task.approvals.iter().any(|approval| approval.class().is_in_flight()) {
             return job.send(Command::Interrupt, vec![]).await.map(drop);
         }
+    }
+    let needs_worktree =
+        matches!(effect, Effect::SetUp | Effect::MergeBase | Effect::ApplyBase | Effect::Implement | Effect::Commit);
+    if needs_worktree && job.task.worktree.is_some() && job.checkout(Purpose::Work).is_lost() {
+        return job.report(Report::WorktreeLost).await;
     }
     match effect {
         Effect::Assess => assess::assess(job).await,

@@ -4,16 +4,17 @@ use patchwright_core::Problem;
 use patchwright_core::evidence::{Kind, Status};
 use patchwright_core::task::{Incoming, Report, could_not_run};
 
-use super::command::{Subject, run_git, run_step, snapshot};
+use super::command::{self, Subject, run_git, run_step, snapshot};
 use crate::failure::{Result, expected};
 use crate::job::Job;
 use crate::repo::checkout::Purpose;
 
 pub async fn check_out(job: &Job) -> Result<()> {
     let (contract, checkout) = (job.contract()?, job.checkout(Purpose::Work));
-    job.activity("Making the worktree");
-    checkout.create(&job.repository(), &contract.base, (&contract.base_branch, &contract.base)).await?;
-    checkout.set_head(Some(&contract.branch), &contract.base)?;
+    let (commit, base) =
+        job.task.change.as_ref().map_or((&contract.base, &contract.base), |change| (&change.head, &change.base));
+    command::check_out(job, contract, &checkout, commit, base).await?;
+    checkout.set_head(Some(&contract.branch), commit)?;
     job.report(Report::CheckedOut(checkout.files)).await
 }
 
@@ -30,12 +31,12 @@ pub async fn set_up(job: &Job) -> Result<()> {
     for step in &contract.setup {
         let evidence = run_step(job, &subject, Kind::Setup, step).await?;
         if evidence.status != Status::Passed {
-            checkout.ignore_untracked().await?;
+            checkout.remember_setup().await?;
             let Problem { message, hint } = could_not_run(&evidence, &job.task.id);
             return Err(Problem::new(format!("setup {message}"), hint));
         }
     }
-    checkout.ignore_untracked().await?;
+    checkout.remember_setup().await?;
     job.report(Report::SetUp).await
 }
 
@@ -50,8 +51,14 @@ pub async fn merge_base(job: &Job) -> Result<()> {
 
 pub async fn apply_base(job: &Job) -> Result<()> {
     let (incoming, checkout) = (expected(job.task.incoming.as_ref(), "merge to apply")?, job.checkout(Purpose::Work));
-    run_git(job, &checkout, &incoming.base, "bring the base into the worktree", checkout.stage_tree(&incoming.tree)?)
-        .await?;
+    run_git(
+        job,
+        &checkout,
+        &incoming.base,
+        "bring the base into the worktree",
+        checkout.stage_tree(incoming.tree.as_str())?,
+    )
+    .await?;
     checkout.keep_staged()?;
     // The task's whole change now shows as uncommitted, on top of the new base.
     let contract = job.contract()?;

@@ -4,7 +4,7 @@ use patchwright_core::CommitId;
 use patchwright_core::evidence::{Kind, Status};
 use patchwright_core::task::{Report, Stage};
 
-use super::command::{Subject, run_step};
+use super::command::{Subject, check_out, run_step};
 use crate::failure::{Result, expected};
 use crate::job::Job;
 use crate::repo::checkout::Purpose;
@@ -27,13 +27,17 @@ async fn run_all(job: &Job, subject: &Subject<'_>) -> Result<()> {
     let (task, contract) = (&job.task, job.contract()?);
     let landing = task.landing.as_ref().filter(|_| task.stage == Stage::Monitoring);
     let base = expected(landing.map(|landing| &landing.base).or(task.base.as_ref()), "base")?;
-    job.activity(&format!("Checking out {}", subject.commit.short()));
-    subject.checkout.create(&job.repository(), subject.commit, (&contract.base_branch, base)).await?;
+    check_out(job, contract, subject.checkout, subject.commit, base).await?;
     let mut is_set_up = true;
     for (kind, steps) in [(Kind::Setup, &contract.setup), (Kind::Check, &contract.checks)] {
         for step in steps {
             if is_set_up {
-                is_set_up = run_step(job, subject, kind, step).await?.status == Status::Passed || kind == Kind::Check;
+                let mut status = run_step(job, subject, kind, step).await?.status;
+                // A registry that falters is not the change's fault.
+                if kind == Kind::Setup && step.network && status == Status::Failed {
+                    status = run_step(job, subject, kind, step).await?.status;
+                }
+                is_set_up = status == Status::Passed || kind == Kind::Check;
             } else {
                 job.report(Report::Ran(subject.evidence(kind, &step.name, Status::Skipped))).await?;
             }

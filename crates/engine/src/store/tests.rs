@@ -44,6 +44,7 @@ async fn create(store: &Store) -> TaskId {
         goal: goal.digest(),
         agent: None,
         plan: true,
+        identity: Default::default(),
     };
     store.create(request, Digest::of(""), goal).await.unwrap().task.id.clone()
 }

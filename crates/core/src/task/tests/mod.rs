@@ -67,6 +67,7 @@ impl Bench {
             goal: Digest::of("add"),
             agent: None,
             plan: true,
+            identity: Default::default(),
         };
         let (now, events) = (Timestamp::from_millis(0), task::create(request, Digest::of("policy")));
         let task = Task::begin("k3m9qz".parse().unwrap(), now, &events[0]).unwrap();

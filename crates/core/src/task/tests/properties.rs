@@ -81,7 +81,8 @@ fn play(bench: &mut Bench, kind: u8, pick: u8) {
             use Settlement::*;
             bench.settle([Done, NotDone, Refused(trouble.clone()), Unknown(trouble)][usize::from(pick) % 4].clone())
         }
-        24 if pick < 20 => bench.report(if odd { Report::Empty } else { Report::MergedElsewhere }),
+        24 if pick > 200 => bench.report(Report::WorktreeLost),
+        24 if pick < 20 => bench.report(if odd { Report::Empty { left_out: vec![] } } else { Report::MergedElsewhere }),
         _ if bench.task.pending().next().is_some() => bench.approve(),
         _ => {
             bench.succeed();

@@ -49,7 +49,9 @@ fn repairs_stop_after_three_rounds_until_the_operator_retries() {
 
 #[test]
 fn a_repair_that_changes_nothing_or_undoes_everything_fails() {
-    for (report, reason) in [(Report::Unchanged, "changed nothing"), (Report::Empty, "undid its change")] {
+    for (report, reason) in
+        [(Report::Unchanged, "changed nothing"), (Report::Empty { left_out: vec![] }, "undid its change")]
+    {
         let mut bench = at(Stage::Verifying);
         fail_check(&mut bench);
         let mut bench = committing(bench);
@@ -62,10 +64,10 @@ fn a_repair_that_changes_nothing_or_undoes_everything_fails() {
 #[test]
 fn a_task_that_needs_no_change_ends_without_further_approvals() {
     let mut bench = committing(Bench::new());
-    bench.report(Report::Empty).unwrap();
+    bench.report(Report::Empty { left_out: vec![] }).unwrap();
 
     assert_eq!((bench.task.stage, bench.approved()), (Stage::Completed, vec![Class::Preparation]));
-    assert_eq!(bench.task.ending, Some(Ending::NoChange));
+    assert_eq!(bench.task.ending, Some(Ending::NoChange { left_out: vec![] }));
 }
 
 #[test]
