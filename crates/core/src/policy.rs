@@ -1,7 +1,7 @@
 //! Capabilities, and the rules that allow, confirm or deny them. The strictest matching rule wins.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
@@ -142,9 +142,14 @@ pub struct Policy {
 }
 
 impl Policy {
-    /// `operator` is the content of `policy.toml`, and `home` is what `~` stands for in it.
-    /// `names` are the checkout's path and the repository's names on GitHub.
-    pub fn load(operator: &[u8], home: &Path, names: &[&Path]) -> Result<Self, Problem> {
+    /// `operator` is the content of `policy.toml`, and `home` is what `~` stands for in it. `names` are all
+    /// that the repository goes by, and `resolve` follows the links in a path.
+    pub fn load(
+        operator: &[u8],
+        home: &Path,
+        names: &[PathBuf],
+        resolve: impl Fn(&Path) -> Option<PathBuf>,
+    ) -> Result<Self, Problem> {
         let mut rules = Vec::new();
         for (source, bytes) in [("the default policy", DEFAULT.as_bytes()), ("policy.toml", operator)] {
             for rule in toml_file::parse::<File>(source, bytes)?.rule {
@@ -167,8 +172,22 @@ impl Policy {
                     set.map_err(|error| refuse(error.to_string(), "correct the pattern"))
                 };
                 let (subjects, except) = (compile(rule.subjects.as_ref())?, compile(rule.except.as_ref())?);
-                let applies = compile(rule.repositories.as_ref())?;
-                if applies.is_none_or(|set| names.iter().flat_map(|name| name.ancestors()).any(|path| set.is_match(path))) {
+                if let Some(relative) =
+                    rule.repositories.iter().flatten().find(|pattern| !pattern.starts_with(['~', '*']) && !pattern.trim_end_matches('/').contains('/'))
+                {
+                    return Err(refuse(format!("{relative:?} is neither a full path nor a name on GitHub"), "start it with / or ~/, or write OWNER/*"));
+                }
+                let with_links_resolved = |patterns: &Vec<String>| {
+                    patterns
+                        .iter()
+                        .cloned()
+                        .chain(patterns.iter().filter_map(|pattern| resolved(pattern, home, &resolve)))
+                        .collect()
+                };
+                let applies = compile(rule.repositories.as_ref().map(with_links_resolved).as_ref())?;
+                if applies
+                    .is_none_or(|set| names.iter().flat_map(|name| name.ancestors()).any(|path| set.is_match(path)))
+                {
                     rules.push(Compiled { sourced: Sourced { source: source.into(), rule }, subjects, except });
                 }
             }
@@ -230,6 +249,14 @@ impl Policy {
     }
 }
 
+/// The pattern with the real path in place of its part before the first wildcard.
+fn resolved(pattern: &str, home: &Path, resolve: impl Fn(&Path) -> Option<PathBuf>) -> Option<String> {
+    let end =
+        pattern.find(['*', '?', '[', '{']).map_or(Some(pattern.len()), |wildcard| pattern[..wildcard].rfind('/'))?;
+    let real = resolve(&expand_home(&pattern[..end], home)).filter(|_| pattern.starts_with(['/', '~']))?;
+    Some(globset::escape(real.to_str()?) + &pattern[end..])
+}
+
 fn glob_set(patterns: &[String], home: &Path) -> Result<GlobSet, globset::Error> {
     let home = globset::escape(&home.to_string_lossy());
     let mut set = GlobSet::builder();
@@ -268,7 +295,9 @@ mod tests {
     "#;
 
     fn load(text: &str, repository: &str) -> Result<Policy, Problem> {
-        Policy::load(text.as_bytes(), Path::new("/home/[me]"), &[Path::new(repository)])
+        Policy::load(text.as_bytes(), Path::new("/home/[me]"), &[repository.into()], |path| {
+            Some(Path::new("/mnt").join(path.file_name()?))
+        })
     }
 
     #[test]
@@ -280,6 +309,7 @@ mod tests {
             (toy, Setup, "swift", Confirm, "tools that need the host"),
             (toy, Provider, "openai", Allow, "sandboxed work"),
             (work, Provider, "openai", Deny, "work stays with one provider"),
+            ("/mnt/work/api", Provider, "openai", Deny, "work stays with one provider"),
             (work, Provider, "azure", Allow, "sandboxed work"),
             (toy, Change, "db/migrations/1.sql", Deny, "no migrations"),
             (toy, Change, "deep/down/key.pem", Deny, "no migrations"),

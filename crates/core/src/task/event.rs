@@ -65,6 +65,7 @@ pub enum Event {
     },
 
     CheckedOut(Worktree),
+    WorktreeLost,
     BaseAdopted {
         base: CommitId,
     },
@@ -157,6 +158,7 @@ impl Task {
             evidence: vec![],
             review: None,
             delivered: None,
+            delivered_base: None,
             landing: None,
             landing_is_fresh: false,
             pull: None,
@@ -248,6 +250,7 @@ impl Task {
             Event::ApprovalVoided { id, why } => return self.close(id, Status::Void { why: why.clone() }),
 
             Event::CheckedOut(worktree) => self.worktree = Some(worktree.clone()),
+            Event::WorktreeLost => (self.worktree, self.incoming, self.conflicts) = (None, None, vec![]),
             Event::BaseAdopted { base } => self.base = Some(base.clone()),
             Event::BaseMerged(incoming) => self.incoming = Some(incoming.clone()),
             Event::BaseApplied => {
@@ -287,6 +290,7 @@ impl Task {
             Event::Delivered { head } => {
                 self.delivered = Some(head.clone());
                 self.worktree.iter_mut().for_each(|worktree| worktree.head = Some(head.clone()));
+                self.delivered_base = self.change.as_ref().map(|change| change.base.clone());
             }
             Event::PullFound { number } => self.pull = Some(*number),
             Event::Waited(waiting) => self.waiting = Some(waiting.clone()),

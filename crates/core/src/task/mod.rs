@@ -13,6 +13,7 @@ mod state;
 pub(crate) mod tests;
 mod writes;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
@@ -45,6 +46,8 @@ pub struct Request {
     pub github: Option<Link>,
     /// The task is only this write.
     pub errand: Option<Box<Errand>>,
+    /// Git's identity variables, where the task was made.
+    pub identity: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -93,6 +96,8 @@ pub struct Task {
     pub evidence: Vec<Evidence>,
     pub review: Option<Review>,
     pub delivered: Option<CommitId>,
+    /// The base that `delivered` stands on.
+    pub delivered_base: Option<CommitId>,
     pub landing: Option<Landing>,
     /// Whether `landing` was worked out since the task last began monitoring.
     pub landing_is_fresh: bool,
@@ -201,7 +206,8 @@ pub struct OpenWrite {
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Ending {
     Merged { commit: CommitId, race: Option<String> },
-    NoChange,
+    /// `left_out` names what the agent made that git ignores.
+    NoChange { left_out: Vec<String> },
     /// The base branch came to hold the change without Patchwright.
     MergedElsewhere,
     /// Its pull request was closed without a merge.

@@ -34,7 +34,16 @@ impl Draft {
                 self.ask(Subject::Preparation(contract));
             }
             (Effect::CheckOut, Report::CheckedOut(path)) => {
-                self.emit(Event::CheckedOut(Worktree { path, base: self.task.base.clone()?, head: self.task.parent().cloned() }));
+                // A worktree that was lost is made again from the last commit.
+                let base = self.task.change.as_ref().map(|change| change.base.clone()).or(self.task.base.clone())?;
+                self.emit(Event::CheckedOut(Worktree { path, base, head: self.task.parent().cloned() }));
+            }
+            (
+                Effect::SetUp | Effect::MergeBase | Effect::ApplyBase | Effect::Implement | Effect::Commit,
+                Report::WorktreeLost,
+            ) => {
+                self.emit(Event::WorktreeLost);
+                self.enter(Stage::Preparing);
             }
             (Effect::SetUp, Report::SetUp) if self.task.only_reviews() => self.enter(Stage::Verifying),
             (Effect::SetUp, Report::SetUp) => self.enter(Stage::Implementing),
@@ -65,8 +74,15 @@ impl Draft {
                 self.enter(Stage::Verifying);
             }
             (Effect::Commit, Report::Unchanged) => self.unchanged()?,
-            (Effect::Commit, Report::Empty) if self.task.repairs == 0 => self.end(Ending::NoChange),
-            (Effect::Commit, Report::Empty) => {
+            (Effect::Commit, Report::Empty { .. })
+                if self.task.change.as_ref().is_some_and(|change| Some(&change.base) != self.task.base.as_ref()) =>
+            {
+                self.end(Ending::MergedElsewhere)
+            }
+            (Effect::Commit, Report::Empty { left_out }) if self.task.repairs == 0 => {
+                self.end(Ending::NoChange { left_out })
+            }
+            (Effect::Commit, Report::Empty { .. }) => {
                 self.enter(Stage::Implementing);
                 self.fail("the agent undid its change instead of repairing it".into());
             }
@@ -94,7 +110,7 @@ impl Draft {
             (Effect::Propose | Effect::Inspect, Report::HeadMoved(change)) if self.task.delivered.is_some() => self.adopt_head(change),
             (Effect::Propose | Effect::Inspect, Report::Closed) => self.end(Ending::Closed),
             (Effect::Inspect, Report::Merged(commit)) => self.end(Ending::Merged { commit, race: None }),
-            (Effect::Inspect, Report::Conflict { base }) => {
+            (Effect::Propose | Effect::Inspect, Report::Conflict { base }) => {
                 let trouble = format!("the change conflicts with {}", self.task.request.base_branch);
                 self.repair_or_fail([Feedback::BaseMoved { base }], &trouble);
             }

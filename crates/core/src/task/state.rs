@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Ending, Task};
 use crate::Problem;
+use crate::problem::some_of;
 
 /// The lifecycle, in order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -79,6 +80,18 @@ impl Task {
         self.pending().next().is_some() || self.hold.is_none() && self.waiting.as_ref().is_some_and(|waiting| waiting.needs_operator)
     }
 
+    fn why_unchanged(&self, left_out: &[String]) -> String {
+        match (&self.delivered, &self.change) {
+            (Some(_), _) => "the agent undid its change; the task's branch still has what was delivered".into(),
+            (None, Some(_)) => "the agent undid its change".into(),
+            _ if left_out.is_empty() => "no change was needed: the agent left the files as they were".into(),
+            _ => format!(
+                "there is nothing to commit; git ignores what the agent made, which stays in the worktree: {}",
+                some_of(left_out)
+            ),
+        }
+    }
+
     /// Why it stands still, if it does.
     pub fn reason(&self) -> Option<String> {
         let branch = &self.request.base_branch;
@@ -90,7 +103,7 @@ impl Task {
         let waiting = self.waiting.as_ref().zip(self.pull).map(|(waiting, pull)| format!("pull request #{pull}: {}", waiting.words));
         Some(match &self.ending {
             Some(Ending::Merged { commit, race }) => format!("merged into {branch} as {}{}", commit.short(), raced(race)),
-            Some(Ending::NoChange) => "no change was needed: the agent left the files as they were".into(),
+            Some(Ending::NoChange { left_out }) => self.why_unchanged(left_out),
             Some(Ending::MergedElsewhere) => format!("{branch} already has the change"),
             Some(Ending::Closed) => "its pull request was closed without a merge".into(),
             Some(Ending::Reviewed) => "the review was submitted".into(),

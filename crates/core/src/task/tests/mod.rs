@@ -103,6 +103,7 @@ impl Bench {
             plan: true,
             github,
             errand,
+            identity: Default::default(),
         };
         let now = Timestamp::from_millis(0);
         let (task, events) = task::create("k3m9qz".parse().unwrap(), request, Digest::of("policy"), now);

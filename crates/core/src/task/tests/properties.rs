@@ -84,7 +84,8 @@ fn play(bench: &mut Bench, kind: u8, pick: u8) {
                     .clone(),
             )
         }
-        24 if pick < 20 => bench.report(if odd { Report::Empty } else { Report::MergedElsewhere }),
+        24 if pick > 200 => bench.report(Report::WorktreeLost),
+        24 if pick < 20 => bench.report(if odd { Report::Empty { left_out: vec![] } } else { Report::MergedElsewhere }),
         25 => bench.report(Report::Wanted(vec![if odd { comment(pick.into()) } else { red_ci(&subject) }])),
         26 if bench.task.pull.is_some() => {
             let head = bench.new_commit();
