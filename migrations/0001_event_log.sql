@@ -44,3 +44,6 @@ CREATE TABLE approvals (
     body      TEXT NOT NULL
 ) STRICT;
 CREATE INDEX approvals_pending ON approvals (first_seq) WHERE pending;
+
+-- Finds the unfinished tasks of a repository on GitHub.
+CREATE INDEX tasks_by_remote ON tasks (body ->> '$.request.github.remote.id') WHERE body ->> '$.ending' IS NULL;

@@ -7,8 +7,10 @@ fn no_crate_links_what_it_must_not_know() {
     for (package, forbidden) in [
         ("patchwright-core", "tokio rusqlite git2 getrandom patchwright-protocol patchwright-practice"),
         ("patchwright-protocol", "tokio rusqlite git2 patchwright-engine patchwright-practice"),
-        ("patchwright-cli", "rusqlite git2 patchwright-engine patchwright-practice"),
-        ("patchwright-engine", "patchwright-cli patchwright-practice"),
+        ("patchwright-cli", "rusqlite git2 reqwest patchwright-relay patchwright-engine patchwright-practice"),
+        ("patchwright-engine", "patchwright-cli patchwright-practice patchwright-relay jsonwebtoken"),
+        ("patchwright-github", "patchwright-engine patchwright-relay patchwright-practice jsonwebtoken"),
+        ("patchwright-relay", "patchwright-engine patchwright-practice git2"),
     ] {
         let tree = Command::new(env!("CARGO"))
             .args(["tree", "--offline", "--edges", "normal", "--prefix", "none", "--package", package])

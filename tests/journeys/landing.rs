@@ -19,7 +19,7 @@ fn a_moved_base_is_verified_as_merged_and_asked_again() {
     let moved = world.git(&["rev-parse", "main"]);
 
     task.approve(&[]);
-    assert_has(&task.sheet(), "main has moved, so this is a merge commit");
+    assert_has(&task.sheet(), "has moved; the checks below ran on the merged result");
     assert_eq!(world.git(&["rev-parse", "main"]), moved);
     assert_eq!(task.advance("completed"), ["merge"]);
 

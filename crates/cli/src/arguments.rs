@@ -7,6 +7,8 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueHint};
 use patchwright_core::policy::Capability;
 
+use crate::commands::github::{GithubCommand, RepoCommand};
+
 /// Has a coding agent work in an isolated worktree, and writes nothing that you have not approved.
 #[derive(Parser)]
 #[command(
@@ -24,7 +26,7 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Take a request to a merge, asking you at each decision
+    /// Take a request, an issue or a pull request to a merge, asking you at each decision
     Run(Request),
     /// Start, watch and control tasks
     #[command(subcommand)]
@@ -32,6 +34,12 @@ pub enum Command {
     /// See and decide what waits for you
     #[command(subcommand)]
     Approval(ApprovalCommand),
+    /// Set up your GitHub App, or propose a single write to GitHub
+    #[command(subcommand)]
+    Github(GithubCommand),
+    /// Add and list repositories on GitHub
+    #[command(subcommand)]
+    Repo(RepoCommand),
     /// Stop all agents, commands and writes at once
     Halt {
         /// Let them go on
@@ -75,7 +83,19 @@ pub struct Request {
     /// Skip the planning turn; you still approve the commands
     #[arg(long)]
     pub no_plan: bool,
-    /// What to do, in words; `-` reads it from standard input
+    /// Deliver to this clone, even if it has a remote on GitHub
+    #[arg(long)]
+    pub local: bool,
+    /// Only review the pull request, and propose that review
+    #[arg(long, conflicts_with = "replace")]
+    pub review: bool,
+    /// Open a new pull request on top of this one's commits
+    #[arg(long)]
+    pub replace: bool,
+    /// Give the agent the comments of people without write access too
+    #[arg(long)]
+    pub include_outsiders: bool,
+    /// What to do, in words or as the URL of an issue or pull request; `-` reads it from standard input
     #[arg(required = true)]
     pub request: Vec<String>,
 }

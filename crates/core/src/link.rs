@@ -25,9 +25,16 @@ pub struct Link {
 pub enum Source {
     /// Words, typed in a clone. The work starts from the clone's branch.
     Request,
-    Issue { number: u64 },
+    Issue {
+        number: u64,
+    },
     /// An outsider is an author without write access.
-    Pull { number: u64, mode: PullMode, branch: BranchName, is_outsiders: bool },
+    Pull {
+        number: u64,
+        mode: PullMode,
+        branch: BranchName,
+        is_outsiders: bool,
+    },
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -77,8 +84,12 @@ impl Address {
     fn parse(text: &str) -> Option<Self> {
         let (host, path) = match text.split_once("://") {
             // An SSH port is not the API's.
-            Some(("ssh" | "git", rest)) => rest.split_once('/').map(|(host, path)| (host.rsplit('@').next().and_then(|host| host.split(':').next()), path))?,
-            Some(("http" | "https", rest)) => rest.split_once('/').map(|(host, path)| (host.rsplit('@').next(), path))?,
+            Some(("ssh" | "git", rest)) => rest
+                .split_once('/')
+                .map(|(host, path)| (host.rsplit('@').next().and_then(|host| host.split(':').next()), path))?,
+            Some(("http" | "https", rest)) => {
+                rest.split_once('/').map(|(host, path)| (host.rsplit('@').next(), path))?
+            }
             Some(_) => return None,
             None => match text.split_once('@').and_then(|(_, rest)| rest.split_once(':')) {
                 Some((host, path)) => (Some(host), path),
@@ -96,7 +107,11 @@ impl Address {
         };
         let host = host?.to_ascii_lowercase();
         let host = if matches!(host.as_str(), "www.github.com" | "ssh.github.com") { "github.com" } else { &host };
-        Some(Self { host: host.parse().ok()?, name: format!("{}/{}", parts[0], parts[1].trim_end_matches(".git")).parse().ok()?, number })
+        Some(Self {
+            host: host.parse().ok()?,
+            name: format!("{}/{}", parts[0], parts[1].trim_end_matches(".git")).parse().ok()?,
+            number,
+        })
     }
 }
 
@@ -105,7 +120,8 @@ impl FromStr for Address {
 
     fn from_str(text: &str) -> Result<Self, Problem> {
         let hint = "give a URL, OWNER/NAME or OWNER/NAME#12, with HOST/ in front for GitHub Enterprise";
-        Self::parse(text.trim()).ok_or_else(|| Problem::new(format!("{:?} names nothing on GitHub", crate::redact::redact(text)), hint))
+        Self::parse(text.trim())
+            .ok_or_else(|| Problem::new(format!("{:?} names nothing on GitHub", crate::redact::redact(text)), hint))
     }
 }
 
@@ -135,7 +151,15 @@ mod tests {
             let address: Address = text.parse().unwrap();
             assert_eq!((address.key().as_str(), address.number), (key, number), "{text}");
         }
-        for text in ["api", "/srv/git/api.git", "../api", "https://github.com/acme", "https://github.com/acme/api/tree/main", "acme/api#x", "file:///a/b"] {
+        for text in [
+            "api",
+            "/srv/git/api.git",
+            "../api",
+            "https://github.com/acme",
+            "https://github.com/acme/api/tree/main",
+            "acme/api#x",
+            "file:///a/b",
+        ] {
             assert!(text.parse::<Address>().is_err(), "{text}");
         }
     }

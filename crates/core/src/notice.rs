@@ -10,10 +10,14 @@ use crate::Digest;
 const LONGEST: usize = 65_000;
 
 /// Code is not treated apart: GitHub's idea of where it starts and ends need not be ours.
-static MENTION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?<before>^|[^A-Za-z0-9])(?:@|&#0*64;|&#[xX]0*40;|&commat;)(?<name>[A-Za-z0-9][A-Za-z0-9/-]*)").expect("tested"));
+static MENTION: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?<before>^|[^A-Za-z0-9])(?:@|&#0*64;|&#[xX]0*40;|&commat;)(?<name>[A-Za-z0-9][A-Za-z0-9/-]*)")
+        .expect("tested")
+});
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
     let issue = r"(?:[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+)?#[0-9]+|GH-[0-9]+|https?://[^ \n]+/(?:issues|pull)/[0-9]+";
-    Regex::new(&format!(r"(?i)\b(?<verb>close[sd]?|fix(?:e[sd])?|resolve[sd]?)[:*_\s]+(?<issue>{issue})")).expect("tested")
+    Regex::new(&format!(r"(?i)\b(?<verb>close[sd]?|fix(?:e[sd])?|resolve[sd]?)[:*_\s]+(?<issue>{issue})"))
+        .expect("tested")
 });
 
 /// For a commit message, where an `@` is mostly code.
@@ -38,7 +42,11 @@ pub fn consequences<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<String>
     let mut found = vec![];
     for text in texts {
         found.extend(MENTION.captures_iter(text).map(|mention| format!("may notify @{}", &mention["name"])));
-        found.extend(CLOSING.captures_iter(text).map(|closing: Captures<'_>| format!("closes {} when merged", &closing["issue"])));
+        found.extend(
+            CLOSING
+                .captures_iter(text)
+                .map(|closing: Captures<'_>| format!("closes {} when merged", &closing["issue"])),
+        );
     }
     found.sort();
     found.dedup();
@@ -53,7 +61,8 @@ mod tests {
 
     #[test]
     fn a_sheet_names_every_mention_and_closing() {
-        let closings = ["#7", "acme/api#8", "https://github.com/a/b/issues/9"].map(|issue| format!("closes {issue} when merged"));
+        let closings =
+            ["#7", "acme/api#8", "https://github.com/a/b/issues/9"].map(|issue| format!("closes {issue} when merged"));
         let mentions = ["acme/all", "ceo", "x", "y"].map(|name| format!("may notify @{name}"));
         assert_eq!(consequences([LOUD]), [&closings[..], &mentions].concat());
     }

@@ -173,9 +173,14 @@ impl Policy {
                 };
                 let (subjects, except) = (compile(rule.subjects.as_ref())?, compile(rule.except.as_ref())?);
                 if let Some(relative) =
-                    rule.repositories.iter().flatten().find(|pattern| !pattern.starts_with(['~', '*']) && !pattern.trim_end_matches('/').contains('/'))
+                    rule.repositories.iter().flatten().find(|pattern| {
+                        !pattern.starts_with(['~', '*']) && !pattern.trim_end_matches('/').contains('/')
+                    })
                 {
-                    return Err(refuse(format!("{relative:?} is neither a full path nor a name on GitHub"), "start it with / or ~/, or write OWNER/*"));
+                    return Err(refuse(
+                        format!("{relative:?} is neither a full path nor a name on GitHub"),
+                        "start it with / or ~/, or write OWNER/*",
+                    ));
                 }
                 let with_links_resolved = |patterns: &Vec<String>| {
                     patterns

@@ -98,7 +98,9 @@ impl Subject {
                 [&contract.goal].into_iter().chain(&contract.notes).chain(&contract.plan).collect()
             }
             Self::Runtime(escalation) => [&escalation.text].into_iter().chain(&escalation.reason).collect(),
-            Self::Delivery(delivery) => delivery.actions.iter().flat_map(Action::texts).chain([&delivery.review.report]).collect(),
+            Self::Delivery(delivery) => {
+                delivery.actions.iter().flat_map(Action::texts).chain([&delivery.review.report]).collect()
+            }
             Self::Errand(errand) => errand.action.texts(),
             Self::Command(_) | Self::Merge(_) => vec![],
         }
@@ -217,7 +219,9 @@ impl Action {
     /// The branch that it moves, and where to.
     pub fn advances(&self) -> Option<(&BranchName, &CommitId)> {
         match (self, self.mutation()) {
-            (Self::AdvanceBranch { branch, to, .. }, _) | (_, Some(Mutation::Push { branch, to, .. })) => Some((branch, to)),
+            (Self::AdvanceBranch { branch, to, .. }, _) | (_, Some(Mutation::Push { branch, to, .. })) => {
+                Some((branch, to))
+            }
             _ => None,
         }
     }

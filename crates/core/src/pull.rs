@@ -55,8 +55,10 @@ impl Facts {
     /// Those reported, and those that should have been.
     pub fn checks(&self) -> Vec<RemoteCheck> {
         let status = if self.checks_are_due { CheckStatus::Absent } else { CheckStatus::Late };
-        let missing = self.required.iter().filter(|name| self.reported.iter().all(|check| check.name != **name)).cloned();
-        let any = (self.expects_checks && self.reported.is_empty() && self.required.is_empty()).then(|| "CI".to_owned());
+        let missing =
+            self.required.iter().filter(|name| self.reported.iter().all(|check| check.name != **name)).cloned();
+        let any =
+            (self.expects_checks && self.reported.is_empty() && self.required.is_empty()).then(|| "CI".to_owned());
         self.reported.iter().cloned().chain(missing.chain(any).map(|name| RemoteCheck { name, status })).collect()
     }
 
@@ -87,7 +89,9 @@ impl Facts {
         } else {
             match (self.is_mergeable, self.review_decision.as_deref(), self.merge_state.as_str()) {
                 (Some(false), ..) | (.., "DIRTY") => ("it conflicts with its base".into(), true),
-                (_, Some("CHANGES_REQUESTED"), _) => ("a reviewer has asked for changes, and has not approved since".into(), false),
+                (_, Some("CHANGES_REQUESTED"), _) => {
+                    ("a reviewer has asked for changes, and has not approved since".into(), false)
+                }
                 (_, Some("REVIEW_REQUIRED"), _) => ("it needs an approving review".into(), false),
                 (None, ..) | (.., "UNKNOWN") => ("GitHub is working out whether it can be merged".into(), false),
                 (.., "CLEAN" | "HAS_HOOKS") => return None,
@@ -120,23 +124,41 @@ mod tests {
         check(|facts| facts.reported = build(CheckStatus::Pending), Some(("checks are running: build", false)));
         check(|facts| facts.required = vec!["build".into()], Some(("checks have not been reported yet: build", false)));
         check(|facts| facts.expects_checks = true, Some(("checks have not been reported yet: CI", false)));
-        let overdue = |facts: &mut Facts| (facts.required, facts.checks_are_due, facts.reported) = (vec!["lint".into()], true, build(CheckStatus::Passed));
+        let overdue = |facts: &mut Facts| {
+            (facts.required, facts.checks_are_due, facts.reported) =
+                (vec!["lint".into()], true, build(CheckStatus::Passed))
+        };
         check(overdue, Some(("required checks were never reported: lint", true)));
-        check(|facts| facts.reported = build(CheckStatus::Failed), Some(("checks still fail, and the agent has had its turn: build", true)));
+        check(
+            |facts| facts.reported = build(CheckStatus::Failed),
+            Some(("checks still fail, and the agent has had its turn: build", true)),
+        );
     }
 
     #[test]
     fn ci_that_nobody_requires_and_that_never_came_is_shown_as_absent() {
-        let facts = Facts { is_mergeable: Some(true), merge_state: "CLEAN".into(), expects_checks: true, checks_are_due: true, ..Facts::default() };
+        let facts = Facts {
+            is_mergeable: Some(true),
+            merge_state: "CLEAN".into(),
+            expects_checks: true,
+            checks_are_due: true,
+            ..Facts::default()
+        };
         assert_eq!((facts.waiting(), facts.named(CheckStatus::Absent)), (None, vec!["CI".into()]));
     }
 
     #[test]
     fn a_sole_operator_can_merge_and_nothing_unknown_can() {
         check(|facts| facts.reported = build(CheckStatus::Passed), None);
-        check(|facts| facts.review_decision = Some("REVIEW_REQUIRED".into()), Some(("it needs an approving review", false)));
+        check(
+            |facts| facts.review_decision = Some("REVIEW_REQUIRED".into()),
+            Some(("it needs an approving review", false)),
+        );
         check(|facts| facts.is_mergeable = None, Some(("GitHub is working out whether it can be merged", false)));
-        check(|facts| facts.merge_state = "SOMETHING_NEW".into(), Some(("the repository's rules hold it back (something_new)", false)));
+        check(
+            |facts| facts.merge_state = "SOMETHING_NEW".into(),
+            Some(("the repository's rules hold it back (something_new)", false)),
+        );
         check(|facts| facts.is_draft = true, Some(("it is a draft", true)));
     }
 }

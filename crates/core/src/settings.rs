@@ -192,7 +192,9 @@ impl Config {
     pub fn github(&self, address: &Address) -> Result<GithubSettings, Problem> {
         let mut found = GithubSettings::default();
         for (key, settings) in &self.github {
-            let named: Address = key.parse().map_err(|Problem { message, hint }| Problem::new(format!("config.toml, [github]: {message}"), hint))?;
+            let named: Address = key
+                .parse()
+                .map_err(|Problem { message, hint }| Problem::new(format!("config.toml, [github]: {message}"), hint))?;
             if named.is_repository(&address.host, &address.name) {
                 found = settings.clone();
             }

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::board::Board;
 use crate::failure::{Context, Result};
+use crate::github::Github;
 use crate::machine::{now, random, remove_tree};
 use crate::process::Spawner;
 use crate::repo::checkout::{Checkout, Purpose, trash_directory};
@@ -32,6 +33,9 @@ pub struct Engine {
     pub spawner: Spawner,
     pub sandbox: Probe,
     pub mirrors: Mirrors,
+    pub github: Github,
+    /// Held from looking for a live task on an issue until the new one is stored.
+    pub admitting: tokio::sync::Mutex<()>,
     pub halted: watch::Sender<Option<HaltCause>>,
     pub stopping: CancellationToken,
     /// One `gc` at a time.
@@ -67,6 +71,8 @@ impl Engine {
             board,
             spawner,
             sandbox: Probe::default(),
+            github: Github::default(),
+            admitting: tokio::sync::Mutex::default(),
             halted: watch::Sender::new(halted),
             stopping: CancellationToken::new(),
             collecting: tokio::sync::Mutex::default(),
@@ -126,9 +132,8 @@ impl Engine {
         }
     }
 
-    /// The last gate before a write: it reads the switch and the clock once more.
+    /// The last gate before a local write: it reads the clock once more.
     pub fn authorize(&self, intent: Intent) -> Result<Authorized, Problem> {
-        self.refuse_if_halted()?;
         let token = self.key.mint(intent);
         self.key.redeem(token, now(), &mut *self.burnt.lock().expect("not poisoned")).or_cannot("write")
     }

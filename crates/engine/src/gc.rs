@@ -37,6 +37,12 @@ async fn collect_one(engine: &Engine, id: &TaskId) -> Result<String> {
         return Err(keep(format!("not merged ({})", task.state())));
     }
     let worktree = engine.checkout(&task, Purpose::Work);
+    if task.pull.is_some()
+        && !task.only_reviews()
+        && (task.ending == Some(Ending::Closed) || task.head() != task.delivered.as_ref())
+    {
+        return Err(keep("its work was not merged".into()));
+    }
     if !task.collected {
         if !is_safe_elsewhere(engine, &task).await? {
             return Err(keep(format!(
@@ -49,6 +55,8 @@ async fn collect_one(engine: &Engine, id: &TaskId) -> Result<String> {
             _ if task.change.as_ref().is_some_and(|change| Some(&change.base) != task.base.as_ref()) => {
                 (task.base.as_ref(), &[][..])
             }
+            // Someone else's commits came after the worktree's.
+            _ if task.pull.is_some() => (task.worktree.as_ref().and_then(|worktree| worktree.head.as_ref()), &[][..]),
             _ => (task.head(), &[][..]),
         };
         if let Some(commit) = kept.filter(|_| !worktree.is_lost()) {
@@ -74,9 +82,15 @@ async fn collect_one(engine: &Engine, id: &TaskId) -> Result<String> {
 
 /// The operator may have reset the base branch since the merge.
 async fn is_safe_elsewhere(engine: &Engine, task: &Task) -> Result<bool> {
-    let (Some(Ending::Merged { .. }), Some(head), Some(contract)) = (&task.ending, task.head(), &task.contract) else {
+    let (Some(Ending::Merged { .. } | Ending::DeliveredToClone), Some(head), Some(contract)) =
+        (&task.ending, task.head(), &task.contract)
+    else {
         return Ok(true);
     };
+    // A pull request keeps its commits.
+    if task.pull.is_some() {
+        return Ok(true);
+    }
     let repository = Repository::new(&task.request.repository, engine.git(&engine.stopping));
     Ok(repository.branch_holds(&contract.base_branch, head).await?
         || repository.branch_holds(&contract.branch, head).await?)

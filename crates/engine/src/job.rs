@@ -4,14 +4,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use patchwright_core::contract::Contract;
-use patchwright_core::preview::Launch;
+use patchwright_core::policy::Capability;
+use patchwright_core::preview::{Action, Launch};
+use patchwright_core::remote::Remote;
 use patchwright_core::task::{Command, Event, Report, Task};
-use patchwright_core::{ApprovalId, Problem, TaskId};
+use patchwright_core::{ApprovalId, CommitId, Problem, TaskId};
 use tokio_util::sync::CancellationToken;
 
 use crate::board::Live;
 use crate::engine::Engine;
 use crate::failure::{Result, expected};
+use crate::github::Reach;
 use crate::machine::user_home;
 use crate::repo::checkout::{Checkout, Purpose};
 use crate::repo::mirror::Mirror;
@@ -96,6 +99,39 @@ impl Job {
             &self.task.request.repository,
             &self.settings()?.readable,
         ))
+    }
+
+    pub async fn reach(&self, remote: &Remote) -> Result<Reach> {
+        self.engine.reach(&remote.into(), self.settings()?).await
+    }
+
+    pub async fn reach_anew(&self, remote: &Remote) -> Result<Reach> {
+        self.engine.reach_anew(&remote.into(), self.settings()?).await
+    }
+
+    /// Brings a ref from GitHub into the mirror. A second try has a new token, and the repository's present name.
+    pub async fn fetch(&self, remote: &Remote, reference: &str) -> Result<CommitId> {
+        let (mirror, git, owner) = (self.mirror(), self.engine.git(&self.stop), self.task.id.as_str());
+        if let Ok(tip) = mirror.fetch_remote(&git, &self.reach(remote).await?.api, &remote.name, reference, owner).await
+        {
+            return Ok(tip);
+        }
+        let reach = self.reach_anew(remote).await?;
+        mirror.fetch_remote(&git, &reach.api, &reach.confirm(remote).await?.0.name, reference, owner).await
+    }
+
+    /// Refuses a write that policy denies.
+    pub fn permit(&self, action: &Action) -> Result<()> {
+        let wanted = match action {
+            Action::Github(write) => write.mutation.capabilities(),
+            Action::AdvanceBranch { branch, .. } if *branch == self.task.request.base_branch => {
+                vec![(Capability::Merge, branch.to_string())]
+            }
+            Action::AdvanceBranch { branch, .. } => vec![(Capability::Deliver, branch.to_string())],
+        };
+        wanted
+            .iter()
+            .try_for_each(|(capability, subject)| self.settings()?.policy.permit(*capability, subject).map(drop))
     }
 
     pub fn activity(&self, text: &str) {

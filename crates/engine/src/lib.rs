@@ -7,6 +7,7 @@ mod driver;
 mod engine;
 mod failure;
 mod gc;
+mod github;
 mod job;
 mod machine;
 mod process;

@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use patchwright_core::contract::AgentChoice;
+use patchwright_core::link::Address;
 use patchwright_core::policy::Policy;
 use patchwright_core::settings::{AgentSettings, Config, DEFAULT_AGENT, RepositorySettings, expand_home};
 use patchwright_core::{Digest, Problem, toml_file};
 use patchwright_protocol::Home;
 
 use crate::failure::{Context, Result};
+use crate::github::place::remotes;
 use crate::machine::{read_optional, user_home};
 
 pub struct Settings {
@@ -39,10 +41,17 @@ impl Settings {
         let main = git2::Repository::open(repository)
             .ok()
             .and_then(|objects| objects.commondir().parent()?.canonicalize().ok());
-        let names: Vec<_> = main.into_iter().chain([repository.to_owned()]).collect();
+        let on_github = remotes(repository)
+            .into_iter()
+            .flat_map(|(_, address)| [address.key().to_lowercase(), address.name.to_string()]);
+        let names: Vec<_> = on_github.map(PathBuf::from).chain(main).chain([repository.to_owned()]).collect();
         let mut own = RepositorySettings::default();
         for (path, settings) in &config.repositories {
-            if resolve("[repositories]", path)?.canonicalize().is_ok_and(|path| names.contains(&path)) {
+            let name = match path.parse::<Address>() {
+                Ok(address) if !path.starts_with(['/', '~']) => Some(address.key().to_lowercase().into()),
+                _ => resolve("[repositories]", path)?.canonicalize().ok(),
+            };
+            if name.is_some_and(|name| names.contains(&name)) {
                 own = settings.clone();
             }
         }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use patchwright_core::approval::Scope;
+use patchwright_core::id::RepositoryName;
+use patchwright_core::link::PullMode;
 use patchwright_core::policy::Capability;
 use patchwright_core::{ApprovalId, CommitId, Digest, Problem};
 use serde::de::DeserializeOwned;
@@ -11,8 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::home::HALT_VARIABLE;
 use crate::view::{
-    ApprovalView, Collection, EngineStatus, Explanation, FilePatch, Page, Record, Sheet, TaskDetail, TaskView, Update,
+    ApprovalView, Collection, EngineStatus, Explanation, FilePatch, Page, Record, RepositoryView, Sheet, TaskDetail,
+    TaskView, Update,
 };
+use crate::wish::Wish;
 
 pub trait Call: Clone + Into<Request> {
     type Reply: Serialize + DeserializeOwned;
@@ -67,7 +71,7 @@ calls! {
     Halt { cause: HaltCause } -> EngineStatus, REPEATABLE;
     Release {} -> EngineStatus, REPEATABLE;
 
-    NewTask { directory: PathBuf, request: String, agent: Option<String>, plan: bool, #[doc = "The values of [`IDENTITY_VARIABLES`]."] identity: BTreeMap<String, String> } -> TaskView, ONCE;
+    NewTask { directory: PathBuf, request: String, agent: Option<String>, plan: bool, #[doc = "The values of [`IDENTITY_VARIABLES`]."] identity: BTreeMap<String, String>, github: GithubOptions } -> TaskView, ONCE;
     ShowTask { task: String } -> TaskDetail, REPEATABLE;
     /// Answered when the task needs the operator or has ended.
     WaitTask { task: String, timeout_millis: Option<u64> } -> TaskView, REPEATABLE;
@@ -85,6 +89,12 @@ calls! {
     Approve { id: ApprovalId, digest: Digest, scope: Scope } -> TaskView, ONCE;
     Decline { id: ApprovalId, note: Option<String> } -> TaskView, ONCE;
 
+    /// `target` is a number, a name or a URL. Without a name, the repository is the clone's.
+    Propose { directory: PathBuf, target: Option<String>, wish: Wish } -> TaskView, ONCE;
+    AddRepository { directory: PathBuf, name: String, push_to: Option<RepositoryName>, use_login: bool } -> RepositoryView, REPEATABLE;
+    /// It asks GitHub about each.
+    ListRepositories { directory: PathBuf } -> Vec<RepositoryView>, REPEATABLE;
+
     ExplainPolicy { directory: PathBuf, capability: Option<Capability>, subject: String } -> Explanation, REPEATABLE;
     Collect {} -> Vec<Collection>, REPEATABLE;
 
@@ -99,6 +109,15 @@ pub enum HaltCause {
     Operator,
     /// Lasts until it is released or the engine stops.
     Environment,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct GithubOptions {
+    /// Keeps a request in a clone away from GitHub.
+    pub is_local: bool,
+    pub mode: PullMode,
+    pub includes_outsiders: bool,
 }
 
 impl HaltCause {

@@ -8,6 +8,7 @@ pub mod home;
 pub mod relay;
 pub mod view;
 pub mod wire;
+pub mod wish;
 
 pub use client::Client;
 pub use home::Home;

@@ -6,11 +6,14 @@ use std::path::PathBuf;
 use patchwright_core::approval::Status;
 use patchwright_core::contract::{Contract, Plan};
 use patchwright_core::evidence::{Evidence, Review};
+use patchwright_core::id::RepositoryName;
+use patchwright_core::link::Link;
 use patchwright_core::policy::{Capability, Sourced};
 use patchwright_core::preview::{Class, Preview};
+use patchwright_core::remote::Writer;
 use patchwright_core::task::{Event, Stage, State};
 use patchwright_core::transcript::Usage;
-use patchwright_core::{ApprovalId, BranchName, CommitId, Digest, TaskId, Timestamp};
+use patchwright_core::{ApprovalId, BranchName, CommitId, Digest, Problem, TaskId, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use crate::call::HaltCause;
@@ -59,6 +62,10 @@ pub struct TaskView {
     pub review: Option<Review>,
     /// The pending ones.
     pub approvals: Vec<ApprovalView>,
+    pub github: Option<Link>,
+    pub pull_request: Option<String>,
+    /// Nothing more happens without the operator.
+    pub is_at_rest: bool,
     pub repairs: u32,
     pub usage: Usage,
     pub created_at: Timestamp,
@@ -95,6 +102,7 @@ pub struct Sheet {
     #[serde(flatten)]
     pub approval: ApprovalView,
     pub preview: Preview,
+    pub github: Option<Link>,
     pub texts: BTreeMap<Digest, String>,
     /// The two commits that `files` compares.
     pub range: Option<(CommitId, CommitId)>,
@@ -170,6 +178,19 @@ pub struct Explanation {
     pub decided: Option<Sourced>,
     /// Those that match; without a capability, all that apply to the repository.
     pub rules: Vec<Sourced>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct RepositoryView {
+    pub name: String,
+    pub path: Option<String>,
+    #[serde(rename = "pushTo")]
+    pub push_to: Option<RepositoryName>,
+    pub writer: Option<Writer>,
+    #[serde(rename = "mayWrite")]
+    pub may_write: Vec<String>,
+    /// Why there is no writer.
+    pub problem: Option<Problem>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

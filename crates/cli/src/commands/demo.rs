@@ -50,6 +50,7 @@ fn play(
         agent: None,
         plan: true,
         identity: Default::default(),
+        github: Default::default(),
     })?;
     if context.json {
         let task = approve_throughout(client, task)?;

@@ -4,12 +4,28 @@ use std::process::ExitCode;
 
 use patchwright_core::problem::some_of;
 use patchwright_protocol::Home;
+use patchwright_protocol::call::ListRepositories;
+use patchwright_protocol::view::Diagnosis;
 
 use crate::show::document::{Document, bad, dim, good, plain};
 use crate::{Context, Result, show};
 
 pub fn doctor(context: &Context<'_>) -> Result<ExitCode> {
-    let found = context.host.doctor(&Home::from_environment()?, &crate::directory(None)?)?;
+    let (home, directory) = (Home::from_environment()?, crate::directory(None)?);
+    let mut found = context.host.doctor(&home, &directory)?;
+    // Only the engine's relay can try the App, so an engine is started if there is anything to try.
+    let is_set_up =
+        home.relay().exists() || std::fs::read_to_string(home.config()).is_ok_and(|config| config.contains("github"));
+    if is_set_up
+        && found.iter().all(|diagnosis| diagnosis.ok || !["state", "settings"].contains(&diagnosis.name.as_str()))
+    {
+        for repository in context.client()?.call(ListRepositories { directory })? {
+            let access = super::github::access(&repository);
+            let (ok, hint) = (access.is_ok(), access.as_ref().err().map(|problem| problem.hint.clone()));
+            let detail = format!("{}: {}", repository.name, access.unwrap_or_else(|problem| problem.message.clone()));
+            found.push(Diagnosis { name: "GitHub".into(), ok, detail, hint });
+        }
+    }
     context.print(&found, |found| {
         let mut document = Document::default();
         for diagnosis in found {

@@ -4,6 +4,7 @@ pub mod approval;
 mod demo;
 mod doctor;
 mod engine;
+pub mod github;
 mod policy;
 mod run;
 mod task;
@@ -24,6 +25,8 @@ pub fn dispatch(context: &Context<'_>, command: Command) -> Result<ExitCode> {
         Command::Approval(command) => approval::dispatch(context, command),
         Command::Halt { release } => engine::halt(context, release),
         Command::Engine(command) => engine::dispatch(context, command),
+        Command::Github(command) => github::dispatch(context, command),
+        Command::Repo(command) => github::repo(context, command),
         Command::Gc => upkeep::gc(context),
         Command::Audit(AuditCommand::Verify) => upkeep::audit(context),
         Command::Policy(PolicyCommand::Explain { capability, subject, repo }) => {

@@ -28,11 +28,15 @@ pub fn heading(task: &TaskView) -> Document {
     Document::of([
         bold(format!("Task {}", task.id)),
         plain(format!("  {}", task.title)),
-        dim(format!("  on {}", task.base_branch)),
+        dim(format!(
+            "  on {}{}",
+            task.github.as_ref().map(|link| format!("{} ", link.remote)).unwrap_or_default(),
+            task.base_branch
+        )),
     ])
 }
 
-fn watch(context: &Context<'_>, client: &mut Client, task: &TaskView, after: u64) -> Result<ExitCode> {
+pub fn watch(context: &Context<'_>, client: &mut Client, task: &TaskView, after: u64) -> Result<ExitCode> {
     if context.json {
         let task = client.call(WaitTask { task: task.id.to_string(), timeout_millis: None })?;
         context.print(&task, |_| Document::default());
@@ -41,7 +45,7 @@ fn watch(context: &Context<'_>, client: &mut Client, task: &TaskView, after: u64
     let (decider, interrupts) =
         (if terminal::is_interactive() { Decider::Operator } else { Decider::Nobody }, Interrupts::catch()?);
     heading(task).print();
-    if decider == Decider::Operator {
+    if decider == Decider::Operator && task.approvals.is_empty() {
         follow::keys().print();
     }
     let parting = follow::follow(client, task, after, decider, interrupts)?;

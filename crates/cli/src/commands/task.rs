@@ -3,10 +3,11 @@
 use std::io::Read;
 use std::process::ExitCode;
 
+use patchwright_core::link::PullMode;
 use patchwright_core::{CommitId, Problem};
 use patchwright_protocol::Client;
 use patchwright_protocol::call::{
-    Control, ControlTask, IDENTITY_VARIABLES, ListTasks, NewTask, ShowTask, TaskDiff, TaskLog, WaitTask,
+    Control, ControlTask, GithubOptions, IDENTITY_VARIABLES, ListTasks, NewTask, ShowTask, TaskDiff, TaskLog, WaitTask,
 };
 use patchwright_protocol::view::{FilePatch, TaskView};
 use patchwright_protocol::wire::MAX_REQUEST_BYTES;
@@ -58,6 +59,9 @@ pub fn dispatch(context: &Context<'_>, command: TaskCommand) -> Result<ExitCode>
 }
 
 pub fn create(client: &mut Client, request: Request) -> Result<TaskView> {
+    let mode =
+        request.review.then_some(PullMode::Review).or(request.replace.then_some(PullMode::Replace)).unwrap_or_default();
+    let github = GithubOptions { is_local: request.local, mode, includes_outsiders: request.include_outsiders };
     client.call(NewTask {
         directory: crate::directory(request.repo)?,
         request: text(request.request)?,
@@ -67,6 +71,7 @@ pub fn create(client: &mut Client, request: Request) -> Result<TaskView> {
             .into_iter()
             .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)))
             .collect(),
+        github,
     })
 }
 
@@ -75,7 +80,7 @@ pub fn patches(client: &mut Client, task: &str, range: Option<(CommitId, CommitI
 }
 
 /// The words of the command line, or standard input for `-`.
-fn text(words: Vec<String>) -> Result<String> {
+pub fn text(words: Vec<String>) -> Result<String> {
     if words != ["-"] {
         return Ok(words.join(" "));
     }

@@ -70,7 +70,7 @@ pub fn follow(
 ) -> Result<Parting> {
     let feed = Feed::open(client, task.id.clone(), after, interrupts, decider == Decider::Operator)?;
     let (reached, activity) = (
-        task.approvals.iter().map(|approval| approval.id.clone()).collect(),
+        task.approvals.iter().filter(|_| after > 0).map(|approval| approval.id.clone()).collect(),
         task.activity.clone().unwrap_or_default(),
     );
     let mut follower = Follower {
@@ -83,7 +83,7 @@ pub fn follow(
         spinner: None,
         activity,
     };
-    let parting = follower.run(task.reason.is_some());
+    let parting = follower.run(task.is_at_rest && (after > 0 || task.approvals.is_empty()));
     follower.stop_spinner();
     parting
 }
@@ -116,6 +116,9 @@ impl Follower<'_> {
                         | Event::ApprovalDeclined { .. }
                         | Event::ApprovalVoided { .. } => may_ask = true,
                         Event::Held(_) | Event::Ended(_) => has_stopped = true,
+                        Event::Waited(waiting) => {
+                            has_stopped = waiting.needs_operator && self.decider != Decider::Operator
+                        }
                         Event::Entered { .. } => {
                             self.stop_spinner();
                             self.activity.clear();
@@ -132,7 +135,9 @@ impl Follower<'_> {
         let detail = self.client.call(ShowTask { task: self.task.to_string() })?;
         let task = detail.task;
         let approval = task.approvals.iter().find(|approval| self.reached.contains(&approval.id)).cloned();
-        let is_over = task.state == State::At(Stage::Completed) || task.hint.is_some();
+        let is_over = task.state == State::At(Stage::Completed)
+            || task.hint.is_some()
+            || task.is_at_rest && task.approvals.is_empty() && self.decider != Decider::Operator;
         if approval.is_none() && !(has_stopped && is_over) {
             return Ok(None);
         }

@@ -6,6 +6,7 @@ pub mod evidence;
 pub mod record;
 pub mod sheet;
 pub mod task;
+mod writes;
 
 use std::time::Duration;
 

@@ -38,6 +38,24 @@ pub fn record(record: &Record, depth: Depth) -> Document {
         Event::BaseMerged(incoming) if !incoming.conflicts.is_empty() => {
             say(warning, format!("Conflicts in {}", some_of(&incoming.conflicts)))
         }
+        Event::FeedbackGiven(Feedback::Comment { author, .. }) => {
+            say(warning, format!("Review comment from {author}"));
+            document.verbatim(&dim("    │ "), plain, text);
+        }
+        Event::FeedbackGiven(Feedback::Ci { names, .. }) => {
+            say(bad, format!("✗ CI failed: {}", some_of(names)));
+            output(&mut document, text, true, depth);
+        }
+        Event::HeadAdopted(change) => {
+            say(warning, format!("Someone else has pushed {} to the branch.", change.head.short()))
+        }
+        Event::Waited(waiting) => {
+            say(if waiting.needs_operator { warning } else { dim }, format!("Waiting: {}", waiting.words))
+        }
+        Event::WriteSettled { settlement: Settlement::Done(receipt), .. } => {
+            receipt.url.iter().for_each(|url| say(dim, format!("  {url}")));
+            receipt.race.iter().for_each(|race| say(warning, format!("Meanwhile {race}.")));
+        }
         Event::RepairBegan => say(warning, "Back to the agent for a repair.".into()),
         Event::ApprovalRequested { id, digest, preview } if in_log => {
             say(dim, format!("Asked for {} approval {id}, digest {}", preview.subject.class(), digest.short()))
@@ -84,6 +102,7 @@ fn heading(stage: Stage) -> Option<&'static str> {
         Stage::Verifying => "Verifying",
         Stage::Reviewing => "Reviewing",
         Stage::Delivering => "Delivering",
+        Stage::Monitoring => "Monitoring",
         Stage::Merging => "Merging",
         _ => return None,
     })

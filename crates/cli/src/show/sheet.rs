@@ -9,7 +9,7 @@ use patchwright_core::problem::counted;
 use patchwright_protocol::view::Sheet;
 
 use super::document::{Document, accent, bad, bold, dim, good, margin, plain, warning};
-use super::{diff, evidence, word};
+use super::{diff, evidence, word, writes};
 
 pub fn sheet(sheet: &Sheet) -> Document {
     let (approval, text) = (&sheet.approval, |digest: &Digest| sheet.texts.get(digest).map_or("", String::as_str));
@@ -17,10 +17,13 @@ pub fn sheet(sheet: &Sheet) -> Document {
     if approval.status != Status::Pending {
         document.paragraph("Status", warning, &approval.status.words());
     }
-    if !matches!(sheet.preview.subject, Subject::Preparation(_)) {
+    if !matches!(sheet.preview.subject, Subject::Preparation(_) | Subject::Errand(_)) {
         document.field("Task", [plain(&approval.title)]);
     }
-    document.field("Repository", [plain(sheet.preview.repository.display())]);
+    if sheet.github.as_ref().is_none_or(|link| link.has_clone) {
+        document.field("Repository", [plain(sheet.preview.repository.display())]);
+    }
+    sheet.github.as_ref().inspect(|link| document.field("On GitHub", [plain(&link.remote)]));
     match &sheet.preview.subject {
         Subject::Preparation(terms) => {
             document.paragraph("Request", plain, text(&terms.goal));
@@ -36,6 +39,9 @@ pub fn sheet(sheet: &Sheet) -> Document {
         Subject::Runtime(asked) => runtime(&mut document, asked, text(&asked.text), asked.reason.as_ref().map(text)),
         Subject::Command(launch) => command(&mut document, launch),
         Subject::Delivery(delivery) => {
+            delivery.since.as_ref().inspect(|since| {
+                document.field("Since", [plain(format!("{}, which is already delivered", since.short()))])
+            });
             change(&mut document, sheet, true);
             document
                 .list("Take care", &delivery.flags, |document, label, flag| document.paragraph(label, warning, flag));
@@ -45,21 +51,29 @@ pub fn sheet(sheet: &Sheet) -> Document {
             }
         }
         Subject::Merge(merge) => {
-            let (landing, branch) = (&merge.landing, "the base branch");
-            match landing.result == landing.head {
-                true => document.field("Merge", [plain(format!("a fast-forward of {branch}"))]),
-                false => document.paragraph(
-                    "Merge",
-                    warning,
-                    &format!("{branch} has moved, so this is a merge commit; the checks below ran on it"),
-                ),
-            }
+            let landing = &merge.landing;
+            let (style, words): (fn(String) -> _, _) =
+                match (landing.result == landing.head, landing.checked == landing.result) {
+                    (true, _) => (plain, "has not moved"),
+                    (false, true) => (warning, "has moved; the checks below ran on the merged result"),
+                    (false, false) => {
+                        (warning, "has moved; the checks below ran on the head, and not on the merged result")
+                    }
+                };
+            document.paragraph("Base", style, &format!("{} {words}", landing.base.short()));
             change(&mut document, sheet, false);
             evidence::list(&mut document, &merge.evidence);
+            if landing.action.mutation().is_some() {
+                writes::remote_checks(&mut document, &landing.remote_checks);
+            }
+        }
+        Subject::Errand(errand) => {
+            change(&mut document, sheet, true);
+            document.list("Take care", &errand.flags, |document, label, flag| document.paragraph(label, warning, flag));
         }
     }
     let actions = sheet.preview.subject.actions();
-    document.list("Will write", actions, |document, label, action| document.field(label, [bold(action)]));
+    writes::actions(&mut document, sheet);
     if !actions.is_empty() {
         document.paragraph(
             "Valid",
@@ -109,6 +123,9 @@ fn steps(document: &mut Document, label: &str, steps: &[Step]) {
 
 pub fn contract(document: &mut Document, contract: &Contract) {
     document.field("Starts from", [plain(format!("{} at {}", contract.base_branch, contract.base.short()))]);
+    contract.start.as_ref().inspect(|start| {
+        document.field("Builds on", [plain(format!("the pull request's head, {}", start.head.short()))])
+    });
     steps(document, "Setup", &contract.setup);
     steps(document, "Checks", &contract.checks);
     if contract.checks.is_empty() {

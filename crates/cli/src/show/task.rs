@@ -42,7 +42,9 @@ pub fn standing(task: &TaskView) -> Document {
         (None, Some(approval)) => {
             format!("`patchwright task attach {}` or `patchwright approval show {}`", task.id, approval.id)
         }
-        (None, None) if task.reason.is_none() => format!("`patchwright task attach {}` follows it", task.id),
+        (None, None) if task.state != State::At(Stage::Completed) => {
+            format!("`patchwright task attach {}` follows it", task.id)
+        }
         (None, None) => return document,
     };
     document.prose(vec![dim("  hint: ")], plain, &next);
@@ -53,7 +55,12 @@ pub fn detail(detail: &TaskDetail) -> Document {
     let (task, mut document) = (&detail.task, standing(&detail.task));
     document.blank();
     document.paragraph("Request", plain, &detail.request);
-    document.field("Repository", [plain(task.repository.display())]);
+    if task.github.as_ref().is_none_or(|link| link.has_clone) {
+        document.field("Repository", [plain(task.repository.display())]);
+    }
+    task.github.as_ref().inspect(|link| {
+        document.field("On GitHub", [plain(task.pull_request.clone().unwrap_or(link.remote.to_string()))])
+    });
     task.branch.as_ref().inspect(|branch| document.field("Branch", [plain(branch)]));
     task.worktree.as_ref().inspect(|path| document.field("Worktree", [plain(path.display())]));
     task.head.as_ref().inspect(|head| document.field("Head", [plain(head.short())]));

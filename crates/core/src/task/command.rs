@@ -66,7 +66,10 @@ pub enum Report {
     BaseApplied,
 
     ThreadStarted(String),
-    TurnEnded { heard: usize, summary: Digest },
+    TurnEnded {
+        heard: usize,
+        summary: Digest,
+    },
     AskRuntime(Escalation),
     AskCommand(Launch),
     /// It is about to act on a granted `runtime` or `command` approval.
@@ -142,7 +145,11 @@ pub fn create(id: TaskId, request: Request, policy: Digest, now: Timestamp) -> (
     let task = Task::begin(id, now, &created).expect("a task starts with `Created`");
     let mut draft = Draft::new(&task, now);
     draft.emit(created);
-    if task.request.errand.is_some() { draft.ask_again() } else { draft.enter(Stage::Assessing) }
+    if task.request.errand.is_some() {
+        draft.ask_again()
+    } else {
+        draft.enter(Stage::Assessing)
+    }
     (task, draft.finish())
 }
 

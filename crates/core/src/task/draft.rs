@@ -79,7 +79,11 @@ impl Draft {
         if let Some(errand) = self.task.request.errand.clone() {
             if self.task.hold.is_none() && self.task.write.is_none() {
                 let subject = Subject::Errand(errand);
-                self.enter(if subject.class() == Class::Merge { Stage::AwaitingMergeApproval } else { Stage::AwaitingDeliveryApproval });
+                self.enter(if subject.class() == Class::Merge {
+                    Stage::AwaitingMergeApproval
+                } else {
+                    Stage::AwaitingDeliveryApproval
+                });
                 self.ask(subject);
             }
             return;

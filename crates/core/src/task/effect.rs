@@ -38,7 +38,9 @@ impl Task {
         if self.hold.is_some() {
             return None;
         }
-        let behind = self.worktree.as_ref().is_some_and(|worktree| (Some(&worktree.base), worktree.head.as_ref()) != (self.base.as_ref(), self.parent()));
+        let behind = self.worktree.as_ref().is_some_and(|worktree| {
+            (Some(&worktree.base), worktree.head.as_ref()) != (self.base.as_ref(), self.parent())
+        });
         Some(match self.stage {
             Stage::Assessing => Effect::Assess,
             Stage::Preparing | Stage::Implementing if self.incoming.is_some() => Effect::ApplyBase,

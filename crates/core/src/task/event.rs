@@ -83,7 +83,10 @@ pub enum Event {
     FeedbackGiven(Feedback),
     RepairBegan,
     /// The turn was told this many items of the inbox.
-    TurnEnded { heard: usize, summary: Digest },
+    TurnEnded {
+        heard: usize,
+        summary: Digest,
+    },
 
     Committed(Change),
     EvidenceRecorded(Evidence),
@@ -91,7 +94,9 @@ pub enum Event {
     Delivered {
         head: CommitId,
     },
-    PullFound { number: u64 },
+    PullFound {
+        number: u64,
+    },
     Waited(Waiting),
     Handled(Mark),
     HeadAdopted(Change),
@@ -116,7 +121,10 @@ impl Event {
     pub fn text(&self) -> Option<&Digest> {
         match self {
             Self::Created { request, .. } => Some(&request.goal),
-            Self::PlanNoted { text } | Self::FeedbackGiven(Feedback::Note { text } | Feedback::Ci { text, .. } | Feedback::Comment { text, .. }) => Some(text),
+            Self::PlanNoted { text }
+            | Self::FeedbackGiven(
+                Feedback::Note { text } | Feedback::Ci { text, .. } | Feedback::Comment { text, .. },
+            ) => Some(text),
             Self::StandingUsed { command } => Some(command),
             Self::Transcribed { entry, .. } => Some(entry),
             Self::EvidenceRecorded(evidence) => evidence.run.as_ref().map(|run| &run.output),
@@ -165,6 +173,8 @@ impl Task {
             waiting: None,
             handled: vec![],
             threads: vec![],
+            enqueued: vec![],
+            has_heard_from_ci: false,
             summary: None,
             write: None,
             misses: 0,
@@ -267,6 +277,7 @@ impl Task {
                     self.threads.retain(|known| known.id != thread.id);
                     self.threads.push(thread.clone());
                 }
+                self.has_heard_from_ci |= matches!(feedback, Feedback::Ci { .. });
                 self.inbox.push(feedback.clone());
             }
             Event::RepairBegan => self.repairs += 1,
@@ -302,6 +313,7 @@ impl Task {
             Event::ThreadsAnswered => self.threads.clear(),
             Event::LandingFound(landing) => {
                 self.landing = Some(Landing::clone(landing));
+                self.has_heard_from_ci |= !landing.remote_checks.is_empty();
                 self.waiting = None;
                 self.landing_is_fresh = true;
             }
@@ -314,9 +326,10 @@ impl Task {
                 Settlement::NotDone => (self.write, self.misses) = (None, self.misses + 1),
                 Settlement::Stale(_) | Settlement::Refused(_) => self.write = None,
                 Settlement::Done(receipt) => {
-                    let opened = matches!(self.write.take()?.intent.action.mutation(), Some(Mutation::CreatePull { .. }));
-                    if opened && self.request.errand.is_none() {
-                        self.pull = receipt.id;
+                    match self.write.take()?.intent.action.mutation() {
+                        Some(Mutation::CreatePull { .. }) if self.request.errand.is_none() => self.pull = receipt.id,
+                        Some(Mutation::Enqueue { pull, .. }) => self.enqueued.push(pull.head.clone()),
+                        _ => {}
                     }
                     self.misses = 0;
                     self.written.push(key.clone());

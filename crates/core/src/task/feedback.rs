@@ -18,12 +18,24 @@ impl Draft {
     pub(super) fn take_wants(&mut self, mut wants: Vec<Want>) -> Option<()> {
         wants.retain(|want| !self.task.has_handled(&want.mark.key));
         let budget = self.task.contract.as_ref()?.budget.repair_rounds as usize;
-        let tries = |want: &Want| self.task.handled.iter().filter(|handled| handled.trouble == want.mark.trouble && handled.counts).count();
+        let tries = |want: &Want| {
+            self.task.handled.iter().filter(|handled| handled.trouble == want.mark.trouble && handled.counts).count()
+        };
         if self.task.stage == Stage::Monitoring {
             wants.first()?;
             if wants.iter().any(|want| tries(want) >= budget) {
-                let hint = format!("{} gives the agent new rounds\n{} with a note guides it", self.command("retry"), self.command("steer"));
-                self.hold(HoldKind::Failed, Problem::new(format!("the same trouble is back on GitHub after {}", counted(budget, "repair")), hint));
+                let hint = format!(
+                    "{} gives the agent new rounds\n{} with a note guides it",
+                    self.command("retry"),
+                    self.command("steer")
+                );
+                self.hold(
+                    HoldKind::Failed,
+                    Problem::new(
+                        format!("the same trouble is back on GitHub after {}", counted(budget, "repair")),
+                        hint,
+                    ),
+                );
                 return Some(());
             }
             self.emit(Event::RepairBegan);

@@ -109,6 +109,9 @@ pub struct Task {
     pub handled: Vec<Mark>,
     /// Review threads that the next delivery answers.
     pub threads: Vec<ReviewThread>,
+    /// The heads that went into the merge queue.
+    pub enqueued: Vec<CommitId>,
+    pub has_heard_from_ci: bool,
     /// The agent's last words.
     pub summary: Option<Digest>,
 
@@ -165,11 +168,20 @@ pub enum Feedback {
         base: CommitId,
     },
     /// Someone else has pushed to the task's branch.
-    HeadMoved { head: CommitId },
+    HeadMoved {
+        head: CommitId,
+    },
     /// The part of CI's logs that says what failed.
-    Ci { names: Vec<String>, text: Digest },
+    Ci {
+        names: Vec<String>,
+        text: Digest,
+    },
     /// A reviewer's words. Those in a thread get a reply.
-    Comment { author: String, text: Digest, thread: Option<ReviewThread> },
+    Comment {
+        author: String,
+        text: Digest,
+        thread: Option<ReviewThread>,
+    },
     /// Conflict markers are still in the worktree.
     Unresolved {
         paths: Vec<String>,
@@ -182,6 +194,8 @@ pub struct ReviewThread {
     /// Its first comment, and the newest that the agent was told.
     pub first: u64,
     pub last: u64,
+    /// The head at that time.
+    pub head: CommitId,
 }
 
 /// Names one piece of feedback.
@@ -205,9 +219,14 @@ pub struct OpenWrite {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
 pub enum Ending {
-    Merged { commit: CommitId, race: Option<String> },
+    Merged {
+        commit: CommitId,
+        race: Option<String>,
+    },
     /// `left_out` names what the agent made that git ignores.
-    NoChange { left_out: Vec<String> },
+    NoChange {
+        left_out: Vec<String>,
+    },
     /// The base branch came to hold the change without Patchwright.
     MergedElsewhere,
     /// Its pull request was closed without a merge.
@@ -216,7 +235,9 @@ pub enum Ending {
     /// Nothing could be written to GitHub.
     DeliveredToClone,
     /// Of an errand.
-    Done { receipt: Receipt },
+    Done {
+        receipt: Receipt,
+    },
 }
 
 impl Task {

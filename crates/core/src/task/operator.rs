@@ -149,7 +149,9 @@ impl Draft {
             return Ok(());
         }
         let objection = self.task.current_review().filter(|review| review.blocking > 0);
-        let objection = objection.filter(|_| self.task.stage == Stage::Reviewing && !self.task.only_reviews()).map(|review| review.report.clone());
+        let objection = objection
+            .filter(|_| self.task.stage == Stage::Reviewing && !self.task.only_reviews())
+            .map(|review| review.report.clone());
         self.release();
         if let Some(report) = objection {
             self.repair([Feedback::Findings { report }]);
@@ -165,7 +167,10 @@ impl Draft {
 
     fn refuse_rework(&self, what: &str) -> Result<(), Problem> {
         if self.task.request.errand.is_some() {
-            return Err(Problem::new(format!("task {} is a single write, so it cannot be {what}", self.task.id), "cancel it, and propose another"));
+            return Err(Problem::new(
+                format!("task {} is a single write, so it cannot be {what}", self.task.id),
+                "cancel it, and propose another",
+            ));
         }
         let Some(write) = &self.task.write else { return Ok(()) };
         let message = format!(

@@ -1,14 +1,13 @@
 //! What the engine's effects report, and where each outcome takes the task.
 
 use super::draft::Draft;
-use super::{Effect, Ending, Event, Feedback, HoldKind, Report, Stage, Worktree};
 use super::writes::LAPSED;
+use super::{Effect, Ending, Event, Feedback, HoldKind, Report, Stage, Worktree};
 use crate::contract::Gate;
 use crate::evidence::{self, Confinement, Evidence, Kind, Status, Verdict};
 use crate::preview::Subject;
 use crate::problem::{counted, some_of};
 use crate::{ApprovalId, CommitId, Problem};
-
 
 impl Draft {
     /// A report counts only from the effect that the task now calls for.
@@ -90,24 +89,36 @@ impl Draft {
                 let trouble = format!("conflict markers remain in {}", some_of(&paths));
                 self.repair_or_fail([Feedback::Unresolved { paths }], &trouble);
             }
-            (Effect::SetUp, Report::Ran(evidence)) if Some(&evidence.commit) == self.task.parent().or(self.task.base.as_ref()) && evidence.kind == Kind::Setup => {
+            (Effect::SetUp, Report::Ran(evidence))
+                if Some(&evidence.commit) == self.task.parent().or(self.task.base.as_ref())
+                    && evidence.kind == Kind::Setup =>
+            {
                 self.record(evidence)?
             }
             (Effect::Verify(commit), Report::Ran(evidence)) if evidence.commit == commit => self.record(evidence)?,
             (Effect::Verify(commit), Report::Verified) => self.verified(&commit)?,
             (Effect::Review, Report::Reviewed(review)) if Some(&review.commit) == self.task.head() => {
                 self.emit(Event::Reviewed(review.clone()));
-                if review.blocking > 0 && !self.task.only_reviews() && !self.repair([Feedback::Findings { report: review.report }]) {
+                if review.blocking > 0
+                    && !self.task.only_reviews()
+                    && !self.repair([Feedback::Findings { report: review.report }])
+                {
                     self.objection(review.blocking);
                 }
             }
 
             (Effect::Propose, Report::Proposed(proposal)) => self.propose(proposal)?,
-            (Effect::Propose, Report::PullFound(number)) if self.task.pull.is_none() => self.emit(Event::PullFound { number }),
+            (Effect::Propose, Report::PullFound(number)) if self.task.pull.is_none() => {
+                self.emit(Event::PullFound { number })
+            }
             (Effect::Inspect, Report::Landing(landing)) => self.found_landing(*landing)?,
             (Effect::Inspect, Report::Waiting(waiting)) => self.emit(Event::Waited(waiting)),
-            (Effect::SetUp | Effect::Inspect, Report::Wanted(wants)) if !self.task.only_reviews() => self.take_wants(wants)?,
-            (Effect::Propose | Effect::Inspect, Report::HeadMoved(change)) if self.task.delivered.is_some() => self.adopt_head(change),
+            (Effect::SetUp | Effect::Inspect, Report::Wanted(wants)) if !self.task.only_reviews() => {
+                self.take_wants(wants)?
+            }
+            (Effect::Propose | Effect::Inspect, Report::HeadMoved(change)) if self.task.delivered.is_some() => {
+                self.adopt_head(change)
+            }
             (Effect::Propose | Effect::Inspect, Report::Closed) => self.end(Ending::Closed),
             (Effect::Inspect, Report::Merged(commit)) => self.end(Ending::Merged { commit, race: None }),
             (Effect::Propose | Effect::Inspect, Report::Conflict { base }) => {
@@ -232,7 +243,6 @@ impl Draft {
             format!("the review has {} that the agent did not resolve", counted(blocking, "blocking finding"));
         self.hold(HoldKind::Blocked, Problem::new(message, hint));
     }
-
 }
 
 fn failures(failed: &[&Evidence]) -> String {

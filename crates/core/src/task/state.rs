@@ -77,7 +77,8 @@ impl Task {
 
     /// Also while the engine goes on watching its pull request.
     pub fn needs_operator(&self) -> bool {
-        self.pending().next().is_some() || self.hold.is_none() && self.waiting.as_ref().is_some_and(|waiting| waiting.needs_operator)
+        self.pending().next().is_some()
+            || self.hold.is_none() && self.waiting.as_ref().is_some_and(|waiting| waiting.needs_operator)
     }
 
     fn why_unchanged(&self, left_out: &[String]) -> String {
@@ -99,17 +100,32 @@ impl Task {
             let unknown = self.write.as_ref().is_some_and(|write| write.unknown) && hold.kind != HoldKind::Blocked;
             return Some(format!("{}{}", hold.reason.message, if unknown { "; delivery unknown" } else { "" }));
         }
-        let raced = |race: &Option<String>| race.as_ref().map(|race| format!("; but meanwhile {race}")).unwrap_or_default();
-        let waiting = self.waiting.as_ref().zip(self.pull).map(|(waiting, pull)| format!("pull request #{pull}: {}", waiting.words));
+        let raced =
+            |race: &Option<String>| race.as_ref().map(|race| format!("; but meanwhile {race}")).unwrap_or_default();
+        let waiting = self
+            .waiting
+            .as_ref()
+            .zip(self.pull)
+            .map(|(waiting, pull)| format!("pull request #{pull}: {}", waiting.words));
         Some(match &self.ending {
-            Some(Ending::Merged { commit, race }) => format!("merged into {branch} as {}{}", commit.short(), raced(race)),
+            Some(Ending::Merged { commit, race }) => {
+                format!("merged into {branch} as {}{}", commit.short(), raced(race))
+            }
             Some(Ending::NoChange { left_out }) => self.why_unchanged(left_out),
             Some(Ending::MergedElsewhere) => format!("{branch} already has the change"),
             Some(Ending::Closed) => "its pull request was closed without a merge".into(),
             Some(Ending::Reviewed) => "the review was submitted".into(),
             Some(Ending::DeliveredToClone) => "its branch is in your clone, and nothing went to GitHub".into(),
-            Some(Ending::Done { receipt }) => format!("written{}{}", receipt.url.as_ref().map(|url| format!(", {url}")).unwrap_or_default(), raced(&receipt.race)),
-            None => self.pending().next().map(|approval| format!("waits for {} approval {}", approval.class(), approval.id)).or(waiting)?,
+            Some(Ending::Done { receipt }) => format!(
+                "written{}{}",
+                receipt.url.as_ref().map(|url| format!(", {url}")).unwrap_or_default(),
+                raced(&receipt.race)
+            ),
+            None => self
+                .pending()
+                .next()
+                .map(|approval| format!("waits for {} approval {}", approval.class(), approval.id))
+                .or(waiting)?,
         })
     }
 }

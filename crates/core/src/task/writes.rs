@@ -36,7 +36,8 @@ impl Draft {
         if actions.is_empty() {
             return (self.task.delivered.as_ref() == Some(&change.head)).then(|| self.finish_delivery());
         }
-        let (evidence, since) = (self.evidence_for(&change.head), self.task.delivered.clone().filter(|_| !self.task.only_reviews()));
+        let (evidence, since) =
+            (self.evidence_for(&change.head), self.task.delivered.clone().filter(|_| !self.task.only_reviews()));
         let change = Change { base, ..change };
         self.enter(Stage::AwaitingDeliveryApproval);
         self.ask(Subject::Delivery(Box::new(Delivery { change, since, commits, evidence, review, flags, actions })));
@@ -56,11 +57,14 @@ impl Draft {
     pub(super) fn found_landing(&mut self, landing: Landing) -> Option<()> {
         let is_of_head = match &landing.action {
             Action::AdvanceBranch { branch, from, to, .. } => {
-                (branch, from.as_ref(), to, &landing.checked) == (&self.task.request.base_branch, Some(&landing.base), &landing.result, &landing.result)
+                (branch, from.as_ref(), to, &landing.checked)
+                    == (&self.task.request.base_branch, Some(&landing.base), &landing.result, &landing.result)
             }
             Action::Github(write) => write.mutation.is_merge() && write.mutation.pull()?.head == landing.head,
         };
-        let is_sound = is_of_head && Some(&landing.head) == self.task.delivered.as_ref() && [&landing.head, &landing.result].contains(&&landing.checked);
+        let is_sound = is_of_head
+            && Some(&landing.head) == self.task.delivered.as_ref()
+            && [&landing.head, &landing.result].contains(&&landing.checked);
         is_sound.then(|| self.emit(Event::LandingFound(Box::new(landing.clone()))))?;
         if self.is_verified(&landing.checked) { self.ask_merge() } else { Some(()) }
     }
@@ -90,7 +94,10 @@ impl Draft {
     pub(super) fn stale(&mut self, why: &str) {
         self.void(why, |_| true);
         if self.task.request.errand.is_some() && self.task.hold.is_none() {
-            self.hold(HoldKind::Failed, Problem::new(format!("nothing was written: {why}"), "propose it again, to see it as things are now"));
+            self.hold(
+                HoldKind::Failed,
+                Problem::new(format!("nothing was written: {why}"), "propose it again, to see it as things are now"),
+            );
         }
         self.ask_again();
     }
@@ -106,9 +113,14 @@ impl Draft {
                 return Ok(());
             }
             Settlement::Refused(reason) => Some(reason),
-            Settlement::Unknown(reason) => Some(Problem::new(format!("delivery unknown: {}", reason.message), reason.hint)),
+            Settlement::Unknown(reason) => {
+                Some(Problem::new(format!("delivery unknown: {}", reason.message), reason.hint))
+            }
             Settlement::NotDone => (self.task.misses >= MOST_MISSES).then(|| {
-                Problem::new(format!("this keeps failing without effect: {}", intent.action), format!("{} tries again", self.command("resume")))
+                Problem::new(
+                    format!("this keeps failing without effect: {}", intent.action),
+                    format!("{} tries again", self.command("resume")),
+                )
             }),
         };
         if let Some(reason) = reason.filter(|_| self.task.hold.is_none()) {
@@ -135,13 +147,19 @@ impl Draft {
         }
         match (self.task.stage, action) {
             _ if is_errand => self.end(Ending::Done { receipt }),
-            (Stage::Merging, Action::AdvanceBranch { to, .. }) => self.end(Ending::Merged { commit: to.clone(), race: None }),
-            (Stage::Merging, _) => match receipt.commit.filter(|_| matches!(action.mutation(), Some(Mutation::Merge { .. }))) {
-                Some(commit) => self.end(Ending::Merged { commit, race: receipt.race }),
-                // In the merge queue, which is followed to its end.
-                None => self.enter(Stage::Monitoring),
-            },
-            (Stage::Delivering, Action::AdvanceBranch { .. }) if self.task.request.github.is_some() => self.end(Ending::DeliveredToClone),
+            (Stage::Merging, Action::AdvanceBranch { to, .. }) => {
+                self.end(Ending::Merged { commit: to.clone(), race: None })
+            }
+            (Stage::Merging, _) => {
+                match receipt.commit.filter(|_| matches!(action.mutation(), Some(Mutation::Merge { .. }))) {
+                    Some(commit) => self.end(Ending::Merged { commit, race: receipt.race }),
+                    // In the merge queue, which is followed to its end.
+                    None => self.enter(Stage::Monitoring),
+                }
+            }
+            (Stage::Delivering, Action::AdvanceBranch { .. }) if self.task.request.github.is_some() => {
+                self.end(Ending::DeliveredToClone)
+            }
             // The grant was withdrawn midway, so the rest is asked for again.
             (Stage::Delivering, Action::Github(_)) if !is_whole && !self.task.only_reviews() => self.ask_again(),
             (Stage::Delivering, _) => self.finish_delivery(),

@@ -1,5 +1,8 @@
 //! Compares two commits, or a commit with the worktree. Diffs are never redacted.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
 use git2::{Delta, Diff, DiffFindOptions, DiffOptions, FileMode, Patch, Repository as Objects};
 use patchwright_core::CommitId;
 use patchwright_protocol::view::{ChangeKind, FileChange, FilePatch, Page};
@@ -42,6 +45,24 @@ impl Mirror {
         self.with("compare commits", move |objects| {
             let diff = with_renames(between(objects, &range)?)?;
             (0..diff.deltas().len()).map(|index| Ok(compare(&diff, index)?.0)).collect()
+        })
+        .await
+    }
+
+    /// For each file, the lines of its new version that a diff shows.
+    pub async fn lines_shown(&self, range: (CommitId, CommitId)) -> Result<HashMap<String, Vec<Range<u64>>>> {
+        self.with("compare commits", move |objects| {
+            let (diff, mut shown) = (with_renames(between(objects, &range)?)?, HashMap::new());
+            for index in 0..diff.deltas().len() {
+                let (file, Some(patch)) = compare(&diff, index)? else { continue };
+                let lines = |hunk| {
+                    patch
+                        .hunk(hunk)
+                        .map(|(hunk, _)| u64::from(hunk.new_start())..u64::from(hunk.new_start() + hunk.new_lines()))
+                };
+                shown.insert(file.path, (0..patch.num_hunks()).map(lines).collect::<Found<_>>()?);
+            }
+            Ok(shown)
         })
         .await
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use git2::{ObjectFormat, Repository as Objects, RepositoryInitOptions};
-use patchwright_core::{BranchName, CommitId, Digest, Problem, TaskId, TreeId};
+use patchwright_core::{BranchName, CommitId, Digest, Problem, TreeId};
 use patchwright_protocol::view::CommitView;
 
 use super::operator::Repository;
@@ -66,19 +66,25 @@ impl Mirror {
         blocking(move || super::open(path).and_then(|objects| work(&objects)).or_cannot(what)).await
     }
 
-    /// Fetches the branch and the tags, and returns the branch's tip, pinned for the task.
-    pub async fn fetch(&self, repository: &Repository, branch: &BranchName, task: &TaskId) -> Result<CommitId> {
+    /// Takes the turn to fetch.
+    pub(super) async fn ready(&self, format: ObjectFormat) -> Result<tokio::sync::MutexGuard<'_, bool>> {
         let mut is_ready = self.fetching.lock().await;
+        if !*is_ready || !self.path.exists() {
+            let path = self.path.clone();
+            blocking(move || make_ready(&path, format).or_cannot("make the repository's mirror")).await?;
+            *is_ready = true;
+        }
+        Ok(is_ready)
+    }
+
+    /// Fetches the branch and the tags, and returns the branch's tip, pinned for `owner`, which is a task's id.
+    pub async fn fetch(&self, repository: &Repository, branch: &BranchName, owner: &str) -> Result<CommitId> {
         let Some(tip) = repository.tip(branch).await? else {
             let message = format!("{} has no branch {branch} any more", repository.path.display());
             return Err(Problem::new(message, format!("bring it back with `git branch {branch} COMMIT`")));
         };
-        if !*is_ready || !self.path.exists() {
-            let path = self.path.clone();
-            let format = if tip.as_str().len() == 64 { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 };
-            blocking(move || make_ready(&path, format).or_cannot("make the repository's mirror")).await?;
-            *is_ready = true;
-        }
+        let _alone =
+            self.ready(if tip.as_str().len() == 64 { ObjectFormat::Sha256 } else { ObjectFormat::Sha1 }).await?;
         // A partial clone lacks the content of old commits, and so cannot send them.
         let is_partial = repository.is_partial().await?;
         let only_tip =
@@ -112,13 +118,13 @@ impl Mirror {
             .await
             .map_err(explain)?;
         let tip = self.with("read the mirror", |objects| objects.refname_to_id(BASE).map(commit_id)).await?;
-        self.pin(task, &tip).await?;
+        self.pin(owner, &tip).await?;
         Ok(tip)
     }
 
     /// Keeps a commit on a private ref, which nothing delivers.
-    pub async fn pin(&self, task: &TaskId, commit: &CommitId) -> Result<()> {
-        let (name, commit) = (format!("refs/patchwright/{task}/{commit}"), commit.clone());
+    pub async fn pin(&self, owner: &str, commit: &CommitId) -> Result<()> {
+        let (name, commit) = (format!("refs/patchwright/{owner}/{commit}"), commit.clone());
         let lock = self.path.join(format!("{name}.lock"));
         self.with("pin a commit", move |objects| {
             // Only this task writes this ref, so a lock on it is a dead engine's.

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use patchwright_core::task::{Command, Order, Request, Stage, Task};
-use patchwright_core::{ApprovalId, Problem};
+use patchwright_core::link::Address;
+use patchwright_core::task::{Command, HoldKind, Order, Request, Stage, Task};
+use patchwright_core::{ApprovalId, Problem, TaskId};
 use patchwright_protocol::call::*;
 use patchwright_protocol::view::{Explanation, Page, TaskDetail, TaskView};
 
@@ -88,30 +89,101 @@ impl Answer for Release {
 impl Answer for NewTask {
     async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
         let goal = written(&self.request, "request")?;
-        if goal.content().starts_with("https://") && !goal.content().contains(char::is_whitespace) {
-            return Err(Problem::new(
-                "this version makes no tasks from URLs, and the agent cannot open one",
-                "say in words what should be done",
-            ));
-        }
-        let repository = Repository::discover(&self.directory, engine.git(&engine.stopping)).await?;
-        let base_branch = repository.base_branch().await?;
-        let settings = engine.settings(&repository.path)?;
+        let (first, more) = goal.content().split_once(char::is_whitespace).unwrap_or((goal.content(), ""));
+        let is_url = first.starts_with("https://") || first.starts_with("http://");
+        let address = first.parse::<Address>().ok().and_then(|address| Some((address.number?, address)));
+        let (repository, base_branch, title, goal, link) = match address {
+            Some((number, address)) => {
+                let intake = engine.take_in(&address, number, more.trim(), &self.directory, self.github).await?;
+                (
+                    intake.place.path,
+                    intake.base_branch,
+                    naming::title(Text::new(&intake.title).content()),
+                    Text::new(&intake.goal),
+                    Some(intake.link),
+                )
+            }
+            None if is_url && more.is_empty()
+                || (self.github.mode, self.github.includes_outsiders) != Default::default() =>
+            {
+                return Err(Problem::new(
+                    "that is not the URL of an issue or a pull request",
+                    "give one, or say in words what should be done",
+                ));
+            }
+            None => {
+                let repository = Repository::discover(&self.directory, engine.git(&engine.stopping)).await?;
+                let (branch, settings) = (repository.base_branch().await?, engine.settings(&repository.path)?);
+                let link = if self.github.is_local {
+                    None
+                } else {
+                    engine.link_of_clone(&repository.path, &branch, &settings).await?
+                };
+                (repository.path, branch, naming::title(goal.content()), goal, link)
+            }
+        };
+        let settings = engine.settings(&repository)?;
         let name = settings.agent_name(self.agent.as_deref());
         crate::agent::backend(name, settings.config.agent(name)?.protocol)?;
         let identity =
             self.identity.into_iter().filter(|(name, _)| IDENTITY_VARIABLES.contains(&name.as_str())).collect();
-        let title = naming::title(goal.content());
         let request = Request {
-            repository: repository.path,
+            repository,
             base_branch,
             title,
             goal: goal.digest(),
             agent: self.agent,
             plan: self.plan,
             identity,
+            github: link,
+            errand: None,
         };
-        Ok(views::task(engine, &engine.store.create(request, settings.policy.digest(), goal).await?.task))
+        let _alone = engine.admitting.lock().await;
+        refuse_twin(engine, &request, None).await?;
+        Ok(views::task(engine, &engine.store.create(request, settings.policy.digest(), vec![goal]).await?.task))
+    }
+}
+
+/// An issue or a pull request has one live task at most.
+async fn refuse_twin(engine: &Engine, request: &Request, own: Option<&TaskId>) -> Result<()> {
+    let Some((remote, number)) = request.github.as_ref().and_then(|link| Some((&link.remote, link.source.number()?)))
+    else {
+        return Ok(());
+    };
+    let id = remote.id;
+    let is_twin = |task: &Task| {
+        let is_on_it = task.request.github.as_ref().is_some_and(|link| {
+            link.remote.host == remote.host && [link.source.number(), task.pull].contains(&Some(number))
+        });
+        is_on_it && !task.is_held(HoldKind::Cancelled) && Some(&task.id) != own
+    };
+    let Some(Task { id, .. }) =
+        engine.store.read(move |reader| reader.tasks_on_remote(id)).await?.into_iter().find(is_twin)
+    else {
+        return Ok(());
+    };
+    Err(Problem::new(
+        format!("task {id} is already working on {remote}#{number}"),
+        format!("`patchwright task attach {id}` follows it; cancel it to start again"),
+    ))
+}
+
+impl Answer for Propose {
+    async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
+        let (request, policy, texts) = engine.errand(self).await?;
+        Ok(views::task(engine, &engine.store.create(request, policy, texts).await?.task))
+    }
+}
+
+impl Answer for AddRepository {
+    async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
+        engine.add_repository(self).await
+    }
+}
+
+impl Answer for ListRepositories {
+    async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
+        engine.list_repositories(&self.directory).await
     }
 }
 
@@ -143,7 +215,7 @@ impl Answer for WaitTask {
             let task = find(engine, self.task.clone()).await?;
             let is_still = !engine.board.is_busy(&task.id) && (task.is_at_rest() || engine.halt_cause().is_some());
             let view = views::task(engine, &task);
-            if is_still || task.pending().next().is_some() {
+            if is_still || task.needs_operator() {
                 return Ok(view);
             }
             tokio::select! {
@@ -204,7 +276,11 @@ impl Answer for ControlTask {
             Control::Cancel => (Order::Cancel, None),
             Control::Retry { replan } => (Order::Retry { replan }, None),
         };
-        order(engine, &find(engine, self.task).await?, wanted, note).await
+        let (task, _alone) = (find(engine, self.task).await?, engine.admitting.lock().await);
+        if matches!(wanted, Order::Retry { .. }) {
+            refuse_twin(engine, &task.request, Some(&task.id)).await?;
+        }
+        order(engine, &task, wanted, note).await
     }
 }
 

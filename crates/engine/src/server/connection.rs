@@ -119,6 +119,9 @@ impl Connection {
             Ok(Request::Approve(call)) => self.answer(engine, call).await,
             Ok(Request::Decline(call)) => self.answer(engine, call).await,
             Ok(Request::ExplainPolicy(call)) => self.answer(engine, call).await,
+            Ok(Request::Propose(call)) => self.answer(engine, call).await,
+            Ok(Request::AddRepository(call)) => self.answer(engine, call).await,
+            Ok(Request::ListRepositories(call)) => self.answer(engine, call).await,
             Ok(Request::Collect(call)) => self.answer(engine, call).await,
         }
     }

@@ -4,6 +4,7 @@ use patchwright_core::approval::Approval;
 use patchwright_core::preview::Subject;
 use patchwright_core::task::Task;
 use patchwright_core::{ApprovalId, Problem};
+use patchwright_github::Host;
 use patchwright_protocol::call::HaltCause;
 use patchwright_protocol::view::{ApprovalView, EngineStatus, Sheet, TaskView};
 
@@ -42,6 +43,14 @@ pub fn task(engine: &Engine, task: &Task) -> TaskView {
         evidence: task.evidence.clone(),
         review: task.current_review().cloned(),
         approvals: task.pending().map(|pending| approval(task, pending)).collect(),
+        github: task.request.github.clone(),
+        pull_request: task
+            .request
+            .github
+            .as_ref()
+            .zip(task.pull)
+            .map(|(link, number)| format!("{}/{}/pull/{number}", Host::named(&link.remote.host).web, link.remote.name)),
+        is_at_rest: task.is_at_rest() || engine.halt_cause().is_some(),
         repairs: task.repairs,
         usage: task.usage,
         created_at: task.created_at,
@@ -62,7 +71,7 @@ pub fn approval(task: &Task, approval: &Approval) -> ApprovalView {
 }
 
 pub async fn sheet(engine: &Engine, id: ApprovalId) -> Result<Sheet> {
-    let (view, preview, texts) = engine
+    let (view, preview, texts, github) = engine
         .store
         .read(move |reader| {
             let found = reader.approval(&id)?;
@@ -73,12 +82,16 @@ pub async fn sheet(engine: &Engine, id: ApprovalId) -> Result<Sheet> {
                 .into_iter()
                 .map(|digest| Ok((digest.clone(), reader.text(digest)?)))
                 .collect::<Result<_>>()?;
-            Ok((approval(&reader.task(id.task().as_str())?, &found), found.preview, texts))
+            let task = reader.task(id.task().as_str())?;
+            Ok((approval(&task, &found), found.preview, texts, task.request.github))
         })
         .await?;
     let written = match &preview.subject {
-        Subject::Delivery(delivery) => Some((&delivery.change.base, &delivery.change.head, &delivery.commits)),
+        Subject::Delivery(delivery) => {
+            Some((delivery.since.as_ref().unwrap_or(&delivery.change.base), &delivery.change.head, &delivery.commits))
+        }
         Subject::Merge(merge) => Some((&merge.landing.base, &merge.landing.result, &merge.landing.commits)),
+        Subject::Errand(errand) => errand.range.as_ref().map(|(from, to)| (from, to, &errand.commits)),
         Subject::Preparation(_) | Subject::Runtime(_) | Subject::Command(_) => None,
     };
     let range = written.map(|(from, to, _)| (from.clone(), to.clone()));
@@ -89,5 +102,5 @@ pub async fn sheet(engine: &Engine, id: ApprovalId) -> Result<Sheet> {
         }
         None => (vec![], vec![]),
     };
-    Ok(Sheet { approval: view, preview, texts, range, commits, files })
+    Ok(Sheet { approval: view, preview, github, texts, range, commits, files })
 }

@@ -1,7 +1,9 @@
 //! Drafts the contract: fetch, read the base, and have the agent plan.
 
 use patchwright_core::contract::{Capabilities, Contract, Gate, Origin, Plan, Risk, RiskLevel, SourceKind, Step};
+use patchwright_core::link::{PullMode, Source};
 use patchwright_core::policy::{Capability, Policy};
+use patchwright_core::preview::Change;
 use patchwright_core::settings::{Proposed, REPOSITORY_FILE, RepositoryFile};
 use patchwright_core::task::Report;
 use patchwright_core::transcript::Role;
@@ -20,11 +22,9 @@ use crate::survey::{naming, risk};
 pub async fn assess(job: &Job) -> Result<()> {
     let (repository, request) = (job.repository(), &job.task.request);
     job.activity(&format!("Fetching {}", request.base_branch));
-    let mirror = job.mirror();
     // A missing identity is better found before the agent has worked.
-    let (base, _) =
-        tokio::try_join!(mirror.fetch(&repository, &request.base_branch, &job.task.id), repository.identity())?;
-    let mut contract = draft(job, base).await?;
+    let ((base, start), _) = tokio::try_join!(starting_point(job), repository.identity())?;
+    let mut contract = draft(job, base, start).await?;
 
     let (plan, has_uncommitted) = tokio::join!(plan(job, &contract), repository.has_uncommitted_changes());
     let plan = plan?;
@@ -33,14 +33,41 @@ pub async fn assess(job: &Job) -> Result<()> {
     // From the stored plan, since the reasons quote it and go into the log.
     let plan: Option<Plan> = text.as_ref().and_then(|text| serde_json::from_str(text.content()).ok());
     contract.risk = risk::assess(&contract, plan.as_ref(), &job.settings()?.policy);
+    if let Some(Source::Pull { is_outsiders: true, .. }) = request.github.as_ref().map(|link| &link.source) {
+        contract
+            .risk
+            .raise(RiskLevel::High, "its author has no write access, and their code will run in setup and the checks");
+    }
     if has_uncommitted {
         contract.risk.raise(RiskLevel::Low, "your checkout has uncommitted changes, which the task does not see");
     }
     job.report_with(Report::Assessed(Box::new(contract)), text.into_iter().collect()).await.map(drop)
 }
 
+/// The base branch's tip, and the pull request's head if the task starts from one.
+async fn starting_point(job: &Job) -> Result<(CommitId, Option<Change>)> {
+    let (task, mirror, branch) = (&job.task, job.mirror(), &job.task.request.base_branch);
+    let from_clone = async || mirror.fetch(&job.repository(), branch, task.id.as_str()).await;
+    let Some(link) = task.request.github.as_ref().filter(|link| link.source != Source::Request) else {
+        return Ok((from_clone().await?, None));
+    };
+    // It saves most of the download, if the clone has the branch.
+    if link.has_clone && !mirror.path().exists() && !job.repository().is_partial().await? {
+        let _ = from_clone().await;
+    }
+    let base = job.fetch(&link.remote, &branch.reference()).await?;
+    let head = match (&link.source, task.contract.as_ref().and_then(|earlier| earlier.start.as_ref())) {
+        // The replacement has a history of its own by now.
+        (Source::Pull { mode: PullMode::Replace, .. }, Some(earlier)) => earlier.head.clone(),
+        (Source::Pull { number, .. }, _) => job.fetch(&link.remote, &format!("refs/pull/{number}/head")).await?,
+        _ => return Ok((base, None)),
+    };
+    let start = Change { tree: mirror.tree_of(&head).await?, base: mirror.merge_base(&base, &head).await?, head };
+    Ok((base, Some(start)))
+}
+
 /// All of the contract but the plan and the risk.
-async fn draft(job: &Job, base: CommitId) -> Result<Contract> {
+async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contract> {
     let (task, settings) = (&job.task, job.settings()?);
     let (own, policy) = (&settings.repository, &settings.policy);
     let survey = job
@@ -72,7 +99,11 @@ async fn draft(job: &Job, base: CommitId) -> Result<Contract> {
     };
 
     let name = settings.agent_name(task.request.agent.as_deref());
-    let capabilities = Capabilities { network: own.agent_network, mcp_servers: own.mcp_servers.clone() };
+    let source = task.request.github.as_ref().map(|link| &link.source);
+    let capabilities = match source {
+        Some(Source::Pull { is_outsiders: true, .. }) => Capabilities::default(),
+        _ => Capabilities { network: own.agent_network, mcp_servers: own.mcp_servers.clone() },
+    };
     super::conversation::permit(policy, name, &capabilities)?;
 
     let home = &job.engine.home;
@@ -96,10 +127,12 @@ async fn draft(job: &Job, base: CommitId) -> Result<Contract> {
         plan: None,
         base_branch: task.request.base_branch.clone(),
         base,
-        branch: task
-            .contract
-            .as_ref()
-            .map_or_else(|| naming::branch(&task.request.title, &task.id, prefix_is_taken), |c| c.branch.clone()),
+        branch: match (source, &task.contract) {
+            (_, Some(earlier)) => earlier.branch.clone(),
+            (Some(Source::Pull { mode: PullMode::Continue | PullMode::Review, branch, .. }), _) => branch.clone(),
+            _ => naming::branch(&task.request.title, &task.id, prefix_is_taken),
+        },
+        start,
         setup: steps(Capability::Setup, setup)?,
         checks: steps(Capability::Check, checks)?,
         instructions,
@@ -132,7 +165,7 @@ fn step(
 }
 
 async fn plan(job: &Job, contract: &Contract) -> Result<Option<Plan>> {
-    if !job.task.request.plan {
+    if !job.task.request.plan || job.task.only_reviews() {
         return Ok(None);
     }
     let earlier = job.task.contract.as_ref();
@@ -149,7 +182,8 @@ async fn plan(job: &Job, contract: &Contract) -> Result<Option<Plan>> {
             .collect::<Vec<_>>()
     };
     if earlier.is_some_and(|earlier| {
-        (&earlier.base, &earlier.notes, advice(earlier)) == (&contract.base, &contract.notes, advice(contract))
+        (&earlier.base, &earlier.start, &earlier.notes, advice(earlier))
+            == (&contract.base, &contract.start, &contract.notes, advice(contract))
     }) {
         return Ok(earlier_plan);
     }
@@ -158,5 +192,6 @@ async fn plan(job: &Job, contract: &Contract) -> Result<Option<Plan>> {
         let (history, draft) = (job.mirror().recent_subjects(&contract.base).await?, contract.clone());
         job.engine.store.read(move |texts| prompt::planning(texts, &draft, earlier_plan.as_ref(), &history)).await
     };
-    Conversation::consult(job, contract, Role::Planner, (&contract.base, &contract.base), prompt).await.map(Some)
+    let subject = contract.start.as_ref().map_or((&contract.base, &contract.base), |start| (&start.head, &start.base));
+    Conversation::consult(job, contract, Role::Planner, subject, prompt).await.map(Some)
 }

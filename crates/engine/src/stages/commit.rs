@@ -1,6 +1,7 @@
 //! Commits the worktree. Rounds that were not delivered are squashed, since a delivery sends history.
 
 use patchwright_core::contract::Plan;
+use patchwright_core::notice::without_closings;
 use patchwright_core::preview::Change;
 use patchwright_core::task::Report;
 use patchwright_core::{CommitId, TreeId};
@@ -27,16 +28,16 @@ pub async fn commit(job: &Job) -> Result<()> {
         return job.report(Report::Empty { left_out: checkout.left_out().await? }).await;
     }
 
-    // A delivered commit stays, unless it stands on commits that the operator has taken off the base branch.
-    // A base that it lacks comes in as a second parent.
-    let mut parents = vec![];
-    if let Some((delivered, stands_on)) = task.delivered.as_ref().zip(task.delivered_base.as_ref())
-        && mirror.is_ancestor(stands_on, &base).await?
+    // A delivered commit stays, unless it is local and stands on commits that the operator has taken off the base
+    // branch. A base that it lacks comes in as a second parent.
+    let mut parents = Vec::from_iter(task.parent().cloned());
+    if let Some(stands_on) = task.delivered_base.as_ref().filter(|_| task.request.github.is_none())
+        && !mirror.is_ancestor(stands_on, &base).await?
     {
-        parents.push(delivered.clone());
+        parents.clear();
     }
-    let is_follow_up = !parents.is_empty();
-    if !is_follow_up || !mirror.is_ancestor(&base, &parents[0]).await? {
+    let is_follow_up = !parents.is_empty() && task.delivered_base.is_some();
+    if parents.is_empty() || !mirror.is_ancestor(&base, &parents[0]).await? {
         parents.push(base.clone());
     }
     let message = match parents.len() {
@@ -49,8 +50,23 @@ pub async fn commit(job: &Job) -> Result<()> {
     job.report(Report::Committed(Change { head, tree, base })).await
 }
 
+/// The commit and tree that `base` would have with `head` merged in. Absent if they conflict.
+pub async fn merged(job: &Job, base: &CommitId, head: &CommitId) -> Result<Option<(CommitId, TreeId)>> {
+    let mirror = job.mirror();
+    if let Some(earlier) = job.task.landing.as_ref().filter(|earlier| (&earlier.head, &earlier.base) == (head, base)) {
+        return Ok(Some((earlier.result.clone(), earlier.result_tree.clone())));
+    }
+    if mirror.is_ancestor(base, head).await? {
+        return Ok(Some((head.clone(), mirror.tree_of(head).await?)));
+    }
+    let Some(tree) = mirror.merge_commits(base, head).await? else { return Ok(None) };
+    let commit =
+        make(job, &tree, &[base.clone(), head.clone()], format!("Merge branch '{}'", job.contract()?.branch)).await?;
+    Ok(Some((commit, tree)))
+}
+
 /// Adds the trailers to `message`, and pins the commit.
-pub async fn make(job: &Job, tree: &TreeId, parents: &[CommitId], message: String) -> Result<CommitId> {
+async fn make(job: &Job, tree: &TreeId, parents: &[CommitId], message: String) -> Result<CommitId> {
     let (repository, mirror) = (job.repository(), job.mirror());
     let signs_off = job.settings()?.repository.sign_off || repository.flag("format.signOff").await?;
     let signer = if signs_off { Some(repository.identity().await?) } else { None };
@@ -58,7 +74,7 @@ pub async fn make(job: &Job, tree: &TreeId, parents: &[CommitId], message: Strin
     let commit = repository
         .commit(&mirror, tree, parents, &message, || job.activity("Signing the commit; your key may be asking for you"))
         .await?;
-    mirror.pin(&job.task.id, &commit).await?;
+    mirror.pin(job.task.id.as_str(), &commit).await?;
     Ok(commit)
 }
 
@@ -71,10 +87,13 @@ async fn message(job: &Job, base: &CommitId, is_follow_up: bool) -> Result<Strin
     let ((goal, plan), history) = (read.await?, job.mirror().recent_subjects(base).await?);
     let paths = plan.as_ref().map_or(&[][..], |plan| &plan.files);
     let (first_line, rest) = goal.split_once('\n').unwrap_or((&goal, ""));
+    let is_from_github = job.task.request.github.as_ref().is_some_and(|link| link.source.number().is_some());
     let (subject, body) = match &plan {
         _ if is_follow_up => ("Correct the change after feedback", ""),
+        None if is_from_github => (job.task.request.title.split_once(' ').map_or("", |(_, title)| title), ""),
         Some(plan) => (plan.subject.as_str(), plan.summary.as_str()),
         None => (first_line.trim_start_matches(['#', ' ']), if first_line.len() > 60 { &goal } else { rest }),
     };
-    Ok(Draft { subject, body, history: &history, paths }.message())
+    let message = Draft { subject, body, history: &history, paths }.message();
+    Ok(if job.task.request.github.is_some() { without_closings(&message) } else { message })
 }

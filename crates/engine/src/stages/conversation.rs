@@ -183,11 +183,11 @@ impl<'a> Conversation<'a> {
         result.and_then(|value| flushed.map(|()| value))
     }
 
-    /// A turn that the operator can steer. Returns how much of the inbox the agent was told.
-    pub async fn work(&mut self, prompt: String, told: usize) -> Result<usize, Fault> {
+    /// A turn that the operator can steer. Returns how much of the inbox the agent was told, and its last words.
+    pub async fn work(&mut self, prompt: String, told: usize) -> Result<(usize, String), Fault> {
         self.told = Some(told);
-        self.turn(prompt, None).await?;
-        Ok(self.told.unwrap_or(told))
+        let last_words = self.turn(prompt, None).await?;
+        Ok((self.told.unwrap_or(told), last_words))
     }
 
     /// A turn whose answer is JSON. The agent does not check that, and gets one chance to correct it.

@@ -7,10 +7,14 @@ mod conversation;
 mod deliver;
 mod escalation;
 mod implement;
+mod monitor;
 mod prepare;
+mod publish;
 mod recorder;
 mod review;
 mod verify;
+mod wants;
+mod write;
 
 use patchwright_core::task::{Command, Effect, Report};
 
@@ -47,9 +51,15 @@ pub async fn perform(job: Job, effect: Effect) -> Result<()> {
         Effect::Commit => commit::commit(job).await,
         Effect::Verify(commit) => verify::verify(job, &commit).await,
         Effect::Review => review::review(job).await,
-        Effect::Propose => deliver::propose(job).await,
-        Effect::Inspect => deliver::inspect(job).await,
-        Effect::Write(action) => deliver::write(job, &action).await,
-        Effect::Settle(action) => deliver::settle(job, &action, None).await,
+        Effect::Propose => match &job.task.request.github {
+            Some(link) => publish::propose(job, link).await,
+            None => deliver::propose_locally(job, None).await,
+        },
+        Effect::Inspect | Effect::Watch => match &job.task.request.github {
+            Some(link) => monitor::follow(job, link).await,
+            None => deliver::inspect(job).await,
+        },
+        Effect::Write(action) => write::write(job, &action).await,
+        Effect::Settle(_) => write::settle(job).await,
     }
 }

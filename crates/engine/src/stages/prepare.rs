@@ -2,6 +2,7 @@
 
 use patchwright_core::Problem;
 use patchwright_core::evidence::{Kind, Status};
+use patchwright_core::link::{Link, Source};
 use patchwright_core::task::{Incoming, Report, could_not_run};
 
 use super::command::{self, Subject, run_git, run_step, snapshot};
@@ -20,14 +21,18 @@ pub async fn check_out(job: &Job) -> Result<()> {
 
 pub async fn set_up(job: &Job) -> Result<()> {
     let (contract, checkout) = (job.contract()?, job.checkout(Purpose::Work));
-    if contract.setup.is_empty() {
-        return job.report(Report::SetUp).await;
+    if job.task.only_reviews() || contract.setup.is_empty() {
+        return finish(job).await;
     }
+    let base = expected(job.task.base.as_ref(), "base")?;
+    let commit = job.task.parent().unwrap_or(base);
     // Under a new contract, the agent's own new files must not be taken for what setup left.
-    let has_work = job.task.thread.is_some();
-    let base_tree = job.mirror().tree_of(&contract.base).await?;
-    let tree = if has_work { snapshot(job, &checkout, &contract.base).await? } else { base_tree };
-    let subject = Subject { checkout: &checkout, commit: &contract.base, tree };
+    let tree = if job.task.thread.is_some() {
+        snapshot(job, &checkout, base).await?
+    } else {
+        job.mirror().tree_of(commit).await?
+    };
+    let subject = Subject { checkout: &checkout, commit, tree };
     for step in &contract.setup {
         let evidence = run_step(job, &subject, Kind::Setup, step).await?;
         if evidence.status != Status::Passed {
@@ -37,16 +42,34 @@ pub async fn set_up(job: &Job) -> Result<()> {
         }
     }
     checkout.remember_setup().await?;
-    job.report(Report::SetUp).await
+    finish(job).await
 }
 
+async fn finish(job: &Job) -> Result<()> {
+    match job.task.request.github.as_ref().filter(|_| !job.task.only_reviews()) {
+        Some(link @ Link { source: Source::Pull { number, .. }, .. }) => {
+            super::monitor::first_wants(job, link, *number).await
+        }
+        _ => job.report(Report::SetUp).await,
+    }
+}
+
+/// What others pushed to the branch comes in first, and the base after it.
 pub async fn merge_base(job: &Job) -> Result<()> {
-    let (worktree, base) =
-        (expected(job.task.worktree.as_ref(), "worktree")?, expected(job.task.base.clone(), "base")?);
+    let (task, mirror) = (&job.task, job.mirror());
+    let (worktree, wanted) = (expected(task.worktree.as_ref(), "worktree")?, expected(task.base.as_ref(), "base")?);
     let work = snapshot(job, &job.checkout(Purpose::Work), &worktree.base).await?;
-    let (tree, conflicts) =
-        job.mirror().merge_into_work(&work, &worktree.base, &base, job.task.request.base_branch.to_string()).await?;
-    job.report(Report::BaseMerged(Incoming { base, tree, conflicts })).await
+    let (old, new, base, label) = match task.parent().filter(|head| Some(*head) != worktree.head.as_ref()) {
+        Some(head) => (
+            worktree.head.as_ref().unwrap_or(&worktree.base),
+            head,
+            mirror.merge_base(wanted, head).await?,
+            &job.contract()?.branch,
+        ),
+        None => (&worktree.base, wanted, wanted.clone(), &task.request.base_branch),
+    };
+    let (tree, conflicts) = mirror.merge_into_work(&work, old, new, label.to_string()).await?;
+    job.report(Report::BaseMerged(Incoming { base, head: task.parent().cloned(), tree, conflicts })).await
 }
 
 pub async fn apply_base(job: &Job) -> Result<()> {

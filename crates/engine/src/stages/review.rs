@@ -15,8 +15,10 @@ pub async fn review(job: &Job) -> Result<()> {
     let prompt = async {
         let patches = job.mirror().patches((change.base.clone(), change.head.clone()), 0).await?;
         let diff: String = patches.items.into_iter().map(|file| file.patch).collect();
+        let evidence: Vec<_> =
+            job.task.evidence.iter().filter(|evidence| evidence.commit == change.head).cloned().collect();
         let (id, terms) = (job.task.id.clone(), contract.clone());
-        job.engine.store.read(move |texts| prompt::reviewing(texts, &terms, &texts.notes(&id)?, &diff)).await
+        job.engine.store.read(move |texts| prompt::reviewing(texts, &terms, &evidence, &texts.notes(&id)?, &diff)).await
     };
     let answer: ReviewReport =
         Conversation::consult(job, contract, Role::Reviewer, (&change.head, &change.base), prompt).await?;

@@ -26,7 +26,10 @@ pub async fn verify(job: &Job, commit: &CommitId) -> Result<()> {
 async fn run_all(job: &Job, subject: &Subject<'_>) -> Result<()> {
     let (task, contract) = (&job.task, job.contract()?);
     let landing = task.landing.as_ref().filter(|_| task.stage == Stage::Monitoring);
-    let base = expected(landing.map(|landing| &landing.base).or(task.base.as_ref()), "base")?;
+    let base = expected(
+        landing.filter(|landing| landing.result == *subject.commit).map(|landing| &landing.base).or(task.base.as_ref()),
+        "base",
+    )?;
     check_out(job, contract, subject.checkout, subject.commit, base).await?;
     let mut is_set_up = true;
     for (kind, steps) in [(Kind::Setup, &contract.setup), (Kind::Check, &contract.checks)] {

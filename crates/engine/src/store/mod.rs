@@ -84,7 +84,7 @@ impl From<WriteError> for Problem {
 }
 
 enum Operation {
-    Create(Request, Digest),
+    Create(Box<Request>, Digest),
     Command(TaskId, Box<Command>),
     SetHalted(bool),
     KeepTexts,
@@ -119,8 +119,8 @@ impl Store {
         self.head.clone()
     }
 
-    pub async fn create(&self, request: Request, policy: Digest, goal: Text) -> Result<Committed, WriteError> {
-        Ok(self.send(Operation::Create(request, policy), vec![goal]).await?.expect("a task was made"))
+    pub async fn create(&self, request: Request, policy: Digest, texts: Vec<Text>) -> Result<Committed, WriteError> {
+        Ok(self.send(Operation::Create(Box::new(request), policy), texts).await?.expect("a task was made"))
     }
 
     /// `texts` are stored in the same transaction, so no event refers to a text that is missing.

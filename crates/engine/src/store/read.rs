@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use patchwright_core::approval::Approval;
-use patchwright_core::task::{Event, Task};
+use patchwright_core::task::{Event, Feedback, Task};
 use patchwright_core::{ApprovalId, Digest, Problem, TaskId, Timestamp};
 use patchwright_protocol::view::{Page, Record};
 use rusqlite::{Connection, Params, Row, params};
@@ -82,6 +82,13 @@ impl Reader {
         self.all("SELECT body FROM tasks WHERE has_work ORDER BY first_seq", [], |row| decode(row, 0))
     }
 
+    /// Those that have not ended, on any host's repository with this id.
+    pub fn tasks_on_remote(&self, id: u64) -> Result<Vec<Task>> {
+        let sql =
+            "SELECT body FROM tasks WHERE body ->> '$.request.github.remote.id' = ? AND body ->> '$.ending' IS NULL";
+        self.all(sql, [signed(id)], |row| decode(row, 0))
+    }
+
     pub fn approval(&self, id: &ApprovalId) -> Result<Approval> {
         let found = self.all("SELECT body FROM approvals WHERE id = ?", [id.as_str()], |row| decode(row, 0))?.pop();
         found.ok_or_else(|| {
@@ -111,11 +118,16 @@ impl Reader {
         serde_json::from_str(&self.text(digest)?).or_cannot(READ)
     }
 
-    /// What the operator has told the agent about its work, oldest first.
+    /// What the operator and reviewers have told the agent about its work, oldest first.
     pub fn notes(&self, task: &TaskId) -> Result<Vec<String>> {
         let sql = r#"SELECT body FROM events WHERE task = ? AND body GLOB '{"feedbackGiven":*' ORDER BY seq"#;
         let events = self.all(sql, [task.as_str()], |row| decode::<Event>(row, 0))?;
-        events.iter().filter_map(Event::text).map(|note| self.text(note)).collect()
+        events
+            .iter()
+            .filter(|event| matches!(event, Event::FeedbackGiven(Feedback::Note { .. } | Feedback::Comment { .. })))
+            .filter_map(Event::text)
+            .map(|note| self.text(note))
+            .collect()
     }
 
     /// Tasks' events after a sequence number, oldest first.

@@ -45,8 +45,10 @@ async fn create(store: &Store) -> TaskId {
         agent: None,
         plan: true,
         identity: Default::default(),
+        github: None,
+        errand: None,
     };
-    store.create(request, Digest::of(""), goal).await.unwrap().task.id.clone()
+    store.create(request, Digest::of(""), vec![goal]).await.unwrap().task.id.clone()
 }
 
 #[tokio::test]

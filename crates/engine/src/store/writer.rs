@@ -78,8 +78,7 @@ impl Group<'_> {
             }
             Operation::KeepTexts => return self.keep(texts).map(|()| Ok(None)),
             Operation::Create(request, policy) => {
-                let events = task::create(request, policy);
-                let task = Task::begin(self.unused_id()?, self.now, &events[0]).expect("a task starts with `Created`");
+                let (task, events) = task::create(self.unused_id()?, *request, policy, self.now);
                 (Arc::new(task), events)
             }
             Operation::Command(id, command) => {

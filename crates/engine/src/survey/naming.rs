@@ -14,7 +14,14 @@ pub fn shorten(text: &str, limit: usize) -> &str {
 
 pub fn title(request: &str) -> String {
     let first_line = request.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-    let line = first_line.trim_start_matches(['#', ' ']).split_whitespace().collect::<Vec<_>>().join(" ");
+    // "# A heading" loses its mark, and "#12" keeps it.
+    let line = first_line
+        .trim_start_matches('#')
+        .strip_prefix(' ')
+        .unwrap_or(first_line)
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ");
     match shorten(&line, 72) {
         whole if whole == line => line,
         start => format!("{start}…"),

@@ -63,7 +63,9 @@ fn the_same_failing_set_gets_three_repairs() {
 fn a_head_that_someone_else_pushed_is_verified_before_a_merge() {
     let mut bench = monitoring();
     let head = bench.new_commit();
-    bench.report(Report::HeadMoved(Change { tree: tree(&head), head: head.clone(), base: bench.base.clone() })).unwrap();
+    bench
+        .report(Report::HeadMoved(Change { tree: tree(&head), head: head.clone(), base: bench.base.clone() }))
+        .unwrap();
 
     assert_eq!(bench.task.next(), Some(Effect::Verify(head)));
     assert_eq!(bench.reach(Stage::Completed).approved(), [Class::Preparation, Class::Delivery, Class::Merge]);
@@ -73,8 +75,18 @@ fn a_head_that_someone_else_pushed_is_verified_before_a_merge() {
 fn a_delivery_cannot_carry_a_merge_a_rewind_or_another_branch() {
     let mut bench = Bench::on_github(Source::Request).until(|task| task.next() == Some(Effect::Propose));
     let (head, main): (_, BranchName) = (bench.task.head().unwrap().clone(), "main".parse().unwrap());
-    let push = |branch: &str, rewinds| Mutation::Push { branch: branch.parse().unwrap(), from: None, to: head.clone(), rewinds, workflows: false };
-    for mutation in [Mutation::Enqueue { pull: PullAt { number: 7, head: head.clone() }, base: main }, push("task", true), push("main", false)] {
+    let push = |branch: &str, rewinds| Mutation::Push {
+        branch: branch.parse().unwrap(),
+        from: None,
+        to: head.clone(),
+        rewinds,
+        workflows: false,
+    };
+    for mutation in [
+        Mutation::Enqueue { pull: PullAt { number: 7, head: head.clone() }, base: main },
+        push("task", true),
+        push("main", false),
+    ] {
         let proposal = Proposal { base: commit(1), commits: vec![], flags: vec![], actions: vec![on_github(mutation)] };
         assert!(bench.report(Report::Proposed(proposal)).is_err());
     }
@@ -95,11 +107,18 @@ fn a_review_changes_nothing_whatever_it_finds() {
 #[test]
 fn an_errand_is_one_approval_of_its_own_class_and_stops_when_it_goes_stale_or_keeps_missing() {
     let pull = PullAt { number: 7, head: commit(2) };
-    let errand = |mutation| Bench::of(None, Some(Box::new(Errand { action: on_github(mutation), commits: vec![], range: None, flags: vec![] })));
+    let errand = |mutation| {
+        Bench::of(
+            None,
+            Some(Box::new(Errand { action: on_github(mutation), commits: vec![], range: None, flags: vec![] })),
+        )
+    };
     let merge = Mutation::Enqueue { pull: pull.clone(), base: "main".parse().unwrap() };
     assert_eq!(errand(merge).reach(Stage::Completed).approved(), [Class::Merge]);
 
-    for (settlement, times, kind) in [(Settlement::Stale("moved".into()), 1, HoldKind::Failed), (Settlement::NotDone, 4, HoldKind::Blocked)] {
+    for (settlement, times, kind) in
+        [(Settlement::Stale("moved".into()), 1, HoldKind::Failed), (Settlement::NotDone, 4, HoldKind::Blocked)]
+    {
         let mut bench = errand(Mutation::ClosePull { pull: pull.clone() }).reach(Stage::Delivering);
         for _ in 0..times {
             bench.report(Report::Intend).unwrap();

@@ -13,8 +13,8 @@ use crate::approval::Scope;
 use crate::argv::Argv;
 use crate::contract::{AgentChoice, Gate, Origin, Step};
 use crate::evidence::{Confinement, Kind, Run, Status};
-use crate::preview::{Action, Class, Escalation, EscalationKind};
 use crate::link::{PullMode, Source};
+use crate::preview::{Action, Class, Escalation, EscalationKind};
 use crate::remote::{MergeMethod, Mutation, PullAt, Remote, ReviewVerdict, Write, Writer};
 use crate::{Problem, task};
 
@@ -56,7 +56,12 @@ fn remote() -> Remote {
 }
 
 fn on_github(mutation: Mutation) -> Action {
-    Action::Github(Box::new(Write { remote: remote(), writer: Writer::App { login: "app[bot]".into() }, mutation, repeat: 0 }))
+    Action::Github(Box::new(Write {
+        remote: remote(),
+        writer: Writer::App { login: "app[bot]".into() },
+        mutation,
+        repeat: 0,
+    }))
 }
 
 fn done() -> Settlement {
@@ -69,7 +74,10 @@ fn red_ci(head: &CommitId) -> Want {
 }
 
 fn comment(number: u64) -> Want {
-    let (key, thread) = (Digest::of_value(&number), ReviewThread { id: format!("T{number}"), first: number, last: number });
+    let (key, thread) = (
+        Digest::of_value(&number),
+        ReviewThread { id: format!("T{number}"), first: number, last: number, head: commit(0) },
+    );
     let feedback = Feedback::Comment { author: "reviewer".into(), text: Digest::of("why?"), thread: Some(thread) };
     Want { mark: Mark { trouble: key.clone(), key, counts: true }, feedback }
 }
@@ -237,17 +245,41 @@ impl Bench {
     }
 
     fn delivery(&self, head: &CommitId) -> Vec<Action> {
-        let (branch, from, to): (BranchName, _, _) = ("task".parse().unwrap(), self.task.delivered.clone(), head.clone());
-        let (is_new, pull, text) = (from.as_ref() != Some(head), PullAt { number: 7, head: head.clone() }, Digest::of("text"));
+        let (branch, from, to): (BranchName, _, _) =
+            ("task".parse().unwrap(), self.task.delivered.clone(), head.clone());
+        let (is_new, pull, text) =
+            (from.as_ref() != Some(head), PullAt { number: 7, head: head.clone() }, Digest::of("text"));
         if self.task.request.github.is_none() {
-            return Vec::from_iter(is_new.then_some(Action::AdvanceBranch { repository: "/r".into(), branch, from, to }));
+            return Vec::from_iter(is_new.then_some(Action::AdvanceBranch {
+                repository: "/r".into(),
+                branch,
+                from,
+                to,
+            }));
         }
         if self.task.only_reviews() {
-            return vec![on_github(Mutation::Review { pull, verdict: ReviewVerdict::Comment, body: text, comments: vec![] })];
+            return vec![on_github(Mutation::Review {
+                pull,
+                verdict: ReviewVerdict::Comment,
+                body: text,
+                comments: vec![],
+            })];
         }
         let (base, title, body) = ("main".parse().unwrap(), text.clone(), text.clone());
-        let create = Mutation::CreatePull { source: remote(), branch: branch.clone(), head: to.clone(), base, title, body, draft: false };
-        let replies = self.task.threads.iter().map(|thread| Mutation::Reply { pull: pull.clone(), comment: thread.first, body: text.clone() });
+        let create = Mutation::CreatePull {
+            source: remote(),
+            branch: branch.clone(),
+            head: to.clone(),
+            base,
+            title,
+            body,
+            draft: false,
+        };
+        let replies = self.task.threads.iter().map(|thread| Mutation::Reply {
+            pull: pull.clone(),
+            comment: thread.first,
+            body: text.clone(),
+        });
         let push = is_new.then_some(Mutation::Push { branch, from, to, rewinds: false, workflows: false });
         push.into_iter().chain(self.task.pull.is_none().then_some(create)).chain(replies).map(on_github).collect()
     }
@@ -260,7 +292,12 @@ impl Bench {
             Effect::Assess => Report::Assessed(self.contract()),
             Effect::CheckOut => Report::CheckedOut("/w".into()),
             Effect::SetUp => Report::SetUp,
-            Effect::MergeBase => Report::BaseMerged(Incoming { tree: tree(&base), base, head: self.task.parent().cloned(), conflicts: vec![] }),
+            Effect::MergeBase => Report::BaseMerged(Incoming {
+                tree: tree(&base),
+                base,
+                head: self.task.parent().cloned(),
+                conflicts: vec![],
+            }),
             Effect::ApplyBase => Report::BaseApplied,
             Effect::Implement => Report::TurnEnded { heard: self.task.inbox.len(), summary: Digest::of("") },
             Effect::Commit => {
@@ -269,19 +306,42 @@ impl Bench {
             }
             Effect::Verify(_) => Report::Verified,
             Effect::Review => self.review(0),
-            Effect::Propose => Report::Proposed(Proposal { base, actions: self.delivery(&head), commits: vec![head], flags: vec![] }),
+            Effect::Propose => {
+                Report::Proposed(Proposal { base, actions: self.delivery(&head), commits: vec![head], flags: vec![] })
+            }
             Effect::Inspect => {
                 let result = if base == self.base { head.clone() } else { self.new_commit() };
-                let (base, base_tree, result_tree, branch) = (self.base.clone(), tree(&self.base), tree(&result), "main".parse().unwrap());
+                let (base, base_tree, result_tree, branch) =
+                    (self.base.clone(), tree(&self.base), tree(&result), "main".parse().unwrap());
                 let action = match self.task.pull {
-                    None => Action::AdvanceBranch { repository: "/r".into(), branch, from: Some(base.clone()), to: result.clone() },
+                    None => Action::AdvanceBranch {
+                        repository: "/r".into(),
+                        branch,
+                        from: Some(base.clone()),
+                        to: result.clone(),
+                    },
                     Some(number) => {
                         let pull = PullAt { number, head: head.clone() };
-                        on_github(Mutation::Merge { pull, base: branch, base_commit: Some(base.clone()), method: MergeMethod::Squash })
+                        on_github(Mutation::Merge {
+                            pull,
+                            base: branch,
+                            base_commit: Some(base.clone()),
+                            method: MergeMethod::Squash,
+                        })
                     }
                 };
                 let (commits, checked) = (vec![result.clone()], result.clone());
-                Report::Landing(Box::new(Landing { head, base, base_tree, commits, result, result_tree, checked, remote_checks: vec![], action }))
+                Report::Landing(Box::new(Landing {
+                    head,
+                    base,
+                    base_tree,
+                    commits,
+                    result,
+                    result_tree,
+                    checked,
+                    remote_checks: vec![],
+                    action,
+                }))
             }
             Effect::Watch => Report::Stale("it has changed".into()),
             Effect::Write(_) | Effect::Settle(_) => Report::Intend,

@@ -80,7 +80,8 @@ fn play(bench: &mut Bench, kind: u8, pick: u8) {
         22 | 23 => {
             use Settlement::*;
             bench.settle(
-                [done(), Stale("moved".into()), NotDone, Refused(trouble.clone()), Unknown(trouble)][usize::from(pick) % 5]
+                [done(), Stale("moved".into()), NotDone, Refused(trouble.clone()), Unknown(trouble)]
+                    [usize::from(pick) % 5]
                     .clone(),
             )
         }
@@ -170,11 +171,18 @@ impl Auditor {
                 let target = intent.action.advances();
                 assert!(subject.actions().contains(&intent.action), "a write that was not shown");
                 assert!(!self.written.contains(&intent.key), "a finished write was repeated");
-                let merges = target.is_some_and(|(branch, _)| branch.as_str() == "main") || intent.action.mutation().is_some_and(Mutation::is_merge);
+                let merges = target.is_some_and(|(branch, _)| branch.as_str() == "main")
+                    || intent.action.mutation().is_some_and(Mutation::is_merge);
                 assert_eq!(merges, subject.class() == Class::Merge);
                 match &subject {
-                    Subject::Merge(merge) => assert!(Some(&merge.landing.head) == self.delivered.as_ref() && self.passed.contains(&merge.landing.result)),
-                    _ => assert!(target.is_none_or(|(_, to)| self.reviewed.contains(to) && self.passed.contains(to)), "an unverified delivery"),
+                    Subject::Merge(merge) => assert!(
+                        Some(&merge.landing.head) == self.delivered.as_ref()
+                            && self.passed.contains(&merge.landing.result)
+                    ),
+                    _ => assert!(
+                        target.is_none_or(|(_, to)| self.reviewed.contains(to) && self.passed.contains(to)),
+                        "an unverified delivery"
+                    ),
                 }
                 let open = (subject.class(), target.map(|(_, to)| to.clone()));
                 assert!(self.open_write.replace(open).is_none(), "a write during an unsettled one");

@@ -191,7 +191,9 @@ fn a_report_from_before_a_pause_is_refused() {
     bench.order(Order::Pause).unwrap();
     bench.order(Order::Resume).unwrap();
 
-    assert!(bench.send(Command::Report { step, report: Report::TurnEnded { heard: 0, summary: Digest::of("") } }).is_err());
+    assert!(
+        bench.send(Command::Report { step, report: Report::TurnEnded { heard: 0, summary: Digest::of("") } }).is_err()
+    );
 }
 
 #[test]

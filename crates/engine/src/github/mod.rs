@@ -1,0 +1,149 @@
+//! The engine's side of GitHub. It reads; every write goes to the relay.
+
+pub mod errand;
+pub mod intake;
+pub mod place;
+pub mod pull;
+mod relay;
+pub mod words;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, OnceLock};
+use std::time::{Duration, Instant};
+
+use patchwright_core::Problem;
+use patchwright_core::id::RepositoryName;
+use patchwright_core::link::Address;
+use patchwright_core::preview::Action;
+use patchwright_core::remote::{Mutation, Remote, Write, Writer};
+use patchwright_github::api::login_token;
+use patchwright_github::model::Repository;
+use patchwright_github::{Api, Host};
+use patchwright_protocol::relay::{Access, Reply, Request};
+
+pub use self::relay::Relay;
+use crate::engine::Engine;
+use crate::failure::{Result, cannot};
+use crate::settings::Settings;
+
+/// Well within a token's hour, and soon enough to notice a new installation.
+const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
+
+#[derive(Default)]
+pub struct Github {
+    pub relay: Relay,
+    /// Holds the connections. It is made on first use, since loading certificates takes time.
+    client: OnceLock<Api>,
+    known: Mutex<HashMap<String, (Instant, Reach)>>,
+}
+
+/// What can be done with one repository.
+#[derive(Clone)]
+pub struct Reach {
+    pub api: Api,
+    /// Or why nothing can be written.
+    pub writer: Result<Writer>,
+    pub may_write: Vec<String>,
+}
+
+impl Engine {
+    /// As it was found within the last minutes. Use it for reading again and again, since it keeps the ETags.
+    pub async fn reach(&self, address: &Address, settings: &Settings) -> Result<Reach> {
+        let known = self.github.known.lock().expect("not poisoned").get(&address.key()).cloned();
+        match known.filter(|(since, _)| since.elapsed() < KEPT_FOR) {
+            Some((_, reach)) => Ok(reach),
+            None => self.reach_anew(address, settings).await,
+        }
+    }
+
+    /// Reads with the App's read-only token, else with the operator's `gh` login, else as anybody.
+    pub async fn reach_anew(&self, address: &Address, settings: &Settings) -> Result<Reach> {
+        let as_login = settings.config.github(address)?.use_login;
+        let Access { writer, may_write, reading } = if self.may_write_to(address, settings)? {
+            let request = Request::Access { host: address.host.clone(), name: address.name.clone(), as_login };
+            match self.github.relay.ask(self, |_| request).await? {
+                Reply::Access(access) => access,
+                Reply::Error(problem) => return Err(problem),
+                Reply::Settled(_) => return Err(cannot("ask the relay", "it answered another question")),
+            }
+        } else {
+            let host = if address.host.is_public() { String::new() } else { format!(" --host {}", address.host) };
+            let hint = format!(
+                "run `patchwright github setup{host}`; or, to write as yourself, `patchwright repo add {} --use-login`",
+                address.key()
+            );
+            Access {
+                writer: Err(Problem::new(format!("no GitHub App is set up for {}", address.host), hint)),
+                may_write: vec![],
+                reading: None,
+            }
+        };
+        let token = match reading {
+            Some(reading) => Some(reading.token.into()),
+            None => login_token(&address.host).await,
+        };
+        let host = Host::named(&address.host);
+        if self.github.client.get().is_none() {
+            let _ = self.github.client.set(Api::new(host.clone(), None)?);
+        }
+        let reach = Reach { api: self.github.client.get().expect("set above").with(host, token), writer, may_write };
+        self.github.known.lock().expect("not poisoned").insert(address.key(), (Instant::now(), reach.clone()));
+        Ok(reach)
+    }
+
+    /// Whether the operator has set anything up for it. This asks nobody.
+    pub fn may_write_to(&self, address: &Address, settings: &Settings) -> Result<bool> {
+        Ok(self.home.app(&address.host).exists() || settings.config.github(address)?.use_login)
+    }
+}
+
+impl Reach {
+    /// By its present name, if it was renamed.
+    pub async fn repository(&self, address: &Address) -> Result<(Remote, Repository)> {
+        let found = self.api.repository(&address.name).await.map_err(|failure| match failure.is_not_found() {
+            true => Problem::new(
+                format!("{} does not exist, or is private and cannot be read", address.key()),
+                "check the name; for a private one, install your App on it or run `gh auth login`",
+            ),
+            false => failure.into(),
+        })?;
+        Ok((Remote { host: address.host.clone(), name: found.full_name.clone(), id: found.id }, found))
+    }
+
+    /// Refuses a repository that has taken over the name.
+    pub async fn confirm(&self, remote: &Remote) -> Result<(Remote, Repository)> {
+        let (found, repository) = self.repository(&remote.into()).await?;
+        let another = || {
+            Problem::new(
+                format!("{remote} is now another repository than when the task began"),
+                "cancel the task, and start a new one",
+            )
+        };
+        (found.id == remote.id).then_some((found, repository)).ok_or_else(another)
+    }
+
+    pub fn write(&self, remote: &Remote, mutation: Mutation, repeat: u32) -> Result<Action> {
+        Ok(Action::Github(Box::new(Write { remote: remote.clone(), writer: self.writer.clone()?, mutation, repeat })))
+    }
+
+    /// What the sheet must say if this cannot work.
+    pub fn warning(&self, mutation: &Mutation) -> Option<String> {
+        let lacks = |name: &&&str| {
+            matches!(self.writer, Ok(Writer::App { .. })) && !self.may_write.iter().any(|granted| granted == **name)
+        };
+        let missing = mutation.permissions().iter().find(lacks)?;
+        Some(format!(
+            "the App lacks the `{missing}` permission, so GitHub will refuse this: {mutation}. Grant it in the App's settings first"
+        ))
+    }
+
+    /// Whether this person may push. Whoever cannot be looked up is an outsider.
+    pub async fn is_writer(&self, name: &RepositoryName, login: &str) -> Result<bool> {
+        let path = format!("/repos/{name}/collaborators/{}/permission", patchwright_github::api::escape(login));
+        match self.api.get::<serde_json::Value>(&path).await {
+            Ok(answer) => Ok(matches!(answer["permission"].as_str(), Some("admin" | "write"))),
+            Err(patchwright_github::Failure::Refused { .. }) => Ok(false),
+            Err(failure) => Err(failure.into()),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Ties a repository on GitHub to a place on this machine: the operator's clone, or a stand-in for one.
+
+use std::path::{Path, PathBuf};
+
+use patchwright_core::Problem;
+use patchwright_core::link::Address;
+use patchwright_core::settings::expand_home;
+use patchwright_github::Host;
+use patchwright_protocol::call::AddRepository;
+use patchwright_protocol::view::RepositoryView;
+
+use crate::engine::Engine;
+use crate::failure::{Context, Result};
+use crate::machine::{read_optional, user_home};
+use crate::repo::operator::Repository;
+use crate::settings::Settings;
+
+/// A checkout's remotes that could be on GitHub: `upstream` first, then `origin`.
+pub fn remotes(checkout: &Path) -> Vec<(String, Address)> {
+    let read = || {
+        let (config, mut found) = (git2::Repository::open(checkout)?.config()?, vec![]);
+        config.entries(Some(r"^remote\..*\.url$"))?.for_each(|entry| {
+            let name = String::from_utf8_lossy(entry.name_bytes())
+                .trim_start_matches("remote.")
+                .trim_end_matches(".url")
+                .to_owned();
+            let url = if entry.has_value() { String::from_utf8_lossy(entry.value_bytes()) } else { "".into() };
+            // Without a colon it is a path.
+            found.extend(url.parse().ok().filter(|_| url.contains(':')).map(|address| (name, address)));
+        })?;
+        Ok::<_, git2::Error>(found)
+    };
+    let mut found = read().unwrap_or_default();
+    found.sort_by_key(|(name, _)| (name != "upstream", name != "origin"));
+    found
+}
+
+pub struct Place {
+    pub path: PathBuf,
+    pub is_clone: bool,
+    pub settings: Settings,
+}
+
+impl Engine {
+    /// The clone that holds `directory`, else the one in `config.toml`, else an empty repository of our own in which
+    /// git's settings can be read.
+    pub async fn place_of(&self, address: &Address, directory: &Path) -> Result<Place> {
+        let is_clone =
+            |path: &PathBuf| remotes(path).iter().any(|(_, remote)| remote.is_repository(&address.host, &address.name));
+        let here =
+            Repository::discover(directory, self.git(&self.stopping)).await.ok().map(|repository| repository.path);
+        let named = self.settings(directory)?.config.github(address)?.path;
+        let clone = match (here.filter(is_clone), named) {
+            (None, Some(path)) => {
+                Some(Repository::discover(&expand_home(&path, &user_home()), self.git(&self.stopping)).await?.path)
+            }
+            (here, _) => here,
+        };
+        let path = match &clone {
+            Some(path) => path.clone(),
+            None => {
+                let path = self
+                    .home
+                    .path()
+                    .join("repositories")
+                    .join(address.host.as_str())
+                    .join(address.name.as_str().to_lowercase());
+                let url = Host::named(&address.host).git_url(&address.name);
+                let made = path
+                    .join(".git")
+                    .exists()
+                    .then_some(())
+                    .map_or_else(|| git2::Repository::init(&path)?.remote("origin", &url).map(drop), Ok);
+                made.map(|()| path).or_cannot("make a place for the repository")?
+            }
+        };
+        Ok(Place { settings: self.settings(&path)?, path, is_clone: clone.is_some() })
+    }
+
+    /// Writes to `config.toml`, and keeps its comments.
+    pub async fn add_repository(&self, wish: AddRepository) -> Result<RepositoryView> {
+        let address: Address = wish.name.parse()?;
+        let place = self.place_of(&address, &wish.directory).await?;
+        self.reach_anew(&address, &place.settings).await?.repository(&address).await?;
+        let (path, what) = (self.home.config(), "change config.toml");
+        let text = String::from_utf8(read_optional(&path).or_cannot(what)?).or_cannot(what)?;
+        let mut config: toml_edit::DocumentMut = text.parse().or_cannot(what)?;
+        let is_it =
+            |key: &&String| key.parse().is_ok_and(|known: Address| known.is_repository(&address.host, &address.name));
+        let key = place.settings.config.github.keys().find(is_it).cloned().unwrap_or(address.key());
+        let all = config.entry("github").or_insert_with(toml_edit::table);
+        all.as_table_mut().into_iter().for_each(|table| table.set_implicit(true));
+        let own = all[&key].or_insert(toml_edit::table());
+        let clone = place.is_clone.then(|| place.path.display().to_string());
+        let texts = [("path", clone), ("push_to", wish.push_to.map(|name| name.to_string()))]
+            .map(|(key, text)| (key, text.map(toml_edit::value)));
+        for (key, value) in texts.into_iter().chain([("use_login", wish.use_login.then(|| toml_edit::value(true)))]) {
+            value.into_iter().for_each(|value| own[key] = value);
+        }
+        // Whole or not at all, and through a link into a dotfiles repository.
+        let (real, new) = (path.canonicalize().unwrap_or(path), config.to_string());
+        let unfinished = real.with_extension("toml.new");
+        std::fs::write(&unfinished, new).and_then(|()| std::fs::rename(&unfinished, &real)).or_cannot(what)?;
+        self.describe_repository(&address, &self.settings(&place.path)?).await
+    }
+
+    /// Those in `config.toml`, and the one that `directory` is a clone of if anything is set up for it.
+    pub async fn list_repositories(&self, directory: &Path) -> Result<Vec<RepositoryView>> {
+        let settings = self.settings(directory)?;
+        let mut addresses = settings.config.github.keys().map(|key| key.parse()).collect::<Result<Vec<Address>>>()?;
+        let here = Repository::discover(directory, self.git(&self.stopping))
+            .await
+            .map(|repository| remotes(&repository.path))
+            .unwrap_or_default();
+        if let Some((_, own)) = here.into_iter().next()
+            && self.may_write_to(&own, &settings)?
+            && !addresses.iter().any(|known| known.is_repository(&own.host, &own.name))
+        {
+            addresses.push(own);
+        }
+        futures_util::future::try_join_all(addresses.iter().map(|address| self.describe_repository(address, &settings)))
+            .await
+    }
+
+    async fn describe_repository(&self, address: &Address, settings: &Settings) -> Result<RepositoryView> {
+        let own = settings.config.github(address)?;
+        let access = async {
+            let reach = self.reach_anew(address, settings).await?;
+            reach.repository(address).await?;
+            let needed = ["contents", "pull_requests"]
+                .into_iter()
+                .find(|name| !reach.may_write.iter().any(|granted| granted == name));
+            let lacking = |name| {
+                Problem::new(
+                    format!("there is no write permission for `{name}`"),
+                    "grant it, and accept it for the installation",
+                )
+            };
+            let writer = reach.writer?;
+            needed.map_or(Ok((writer, reach.may_write)), |name| Err(lacking(name)))
+        };
+        let access = access.await;
+        let (writer, may_write) = access.clone().ok().unzip();
+        Ok(RepositoryView {
+            name: address.key(),
+            path: own.path,
+            push_to: own.push_to,
+            writer,
+            may_write: may_write.unwrap_or_default(),
+            problem: access.err(),
+        })
+    }
+}
