@@ -17,7 +17,8 @@ use crate::wire::{Envelope, MAX_REQUEST_BYTES, Reply, Startup, VERSION};
 
 /// Long enough for a stopping engine to end its processes.
 const START_LIMIT: Duration = Duration::from_secs(30);
-const ATTEMPTS: usize = 3;
+/// A request can also reach an engine that is dying, so each crash may cost two.
+const ATTEMPTS: usize = 8;
 
 pub struct Client {
     home: Home,
