@@ -103,6 +103,10 @@ impl Job<'_> {
             (Mutation::Merge { pull, base, base_commit, method }, _) => {
                 return Ok(self.merge_race(pull, base, base_commit.as_ref(), *method, receipt).await?);
             }
+            (Mutation::RerunFailed { run, .. }, _) => {
+                let overtaken = self.overtaken(&self.api.get(&self.path(format!("actions/runs/{run}"))).await?).await?;
+                return Ok(overtaken.map(|(branch, tip)| format!("branch {branch} moved to {} meanwhile", tip.short())));
+            }
             (Mutation::UpdateBranch { .. } | Mutation::Enqueue { .. }, _) => None,
             (Mutation::CreatePull { head, .. }, Some(number)) => Some(PullAt { number, head: head.clone() }),
             (other, _) => other.pull(),

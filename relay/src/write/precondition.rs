@@ -293,14 +293,7 @@ impl Job<'_> {
         if run.run_attempt != attempt || run.status.as_deref() != Some("completed") {
             return Ok(Check::Stale(format!("run {id} is no longer at the end of attempt {attempt}")));
         }
-        // An old run of a branch can cancel its newer one. The default branch moves all the time, so it is exempt.
-        let is_here = run.head_repository.is_some_and(|repository| repository.id == self.order.write.remote.id);
-        if let Some(branch) = run.head_branch.and_then(|branch| branch.parse::<BranchName>().ok())
-            && is_here
-            && self.default_branch.as_ref() != Some(&branch)
-            && let Some(tip) = self.api.tip(&self.name, &branch).await?
-            && tip != *head
-        {
+        if let Some((branch, tip)) = self.overtaken(&run).await? {
             return Ok(self.moved(&format!("branch {branch}"), Some(head), Some(&tip)));
         }
         Ok(self.go(Method::POST, format!("actions/runs/{id}/rerun-failed-jobs"), json!({})))

@@ -158,6 +158,17 @@ impl Job<'_> {
         Ok(runs.iter().find(is_ours).map(super::send::receipt_of))
     }
 
+    /// The run's branch and its tip, if it has moved on: an old run can cancel a newer one. The default branch moves
+    /// all the time, so it is exempt.
+    pub(super) async fn overtaken(&self, run: &Run) -> Result<Option<(BranchName, CommitId)>, Failure> {
+        let is_here = run.head_repository.as_ref().is_some_and(|it| it.id == self.order.write.remote.id);
+        let branch = run.head_branch.as_ref().and_then(|branch| branch.parse::<BranchName>().ok());
+        let Some(branch) = branch.filter(|branch| is_here && self.default_branch.as_ref() != Some(branch)) else {
+            return Ok(None);
+        };
+        Ok(self.api.tip(&self.name, &branch).await?.filter(|tip| *tip != run.head_sha).map(|tip| (branch, tip)))
+    }
+
     pub(super) async fn parents(&self, commit: &CommitId) -> Result<Vec<CommitId>, Failure> {
         #[derive(Deserialize)]
         struct Commit {
@@ -167,7 +178,7 @@ impl Job<'_> {
         struct Parent {
             sha: CommitId,
         }
-        let found: Commit = self.api.get(&self.path(format!("git/commits/{commit}"))).await?;
+        let found: Commit = self.api.get(&self.path(format!("commits/{commit}"))).await?;
         Ok(found.parents.into_iter().map(|parent| parent.sha).collect())
     }
 
