@@ -1,15 +1,22 @@
 //! The `patchwright` program: the command line, wired to the engine and to the demo's stand-ins.
 
+use std::io;
 use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use patchwright_cli::DemoGithub;
 use patchwright_core::Problem;
 use patchwright_practice::{agent, sample};
 use patchwright_protocol::Home;
 use patchwright_protocol::view::{Audit, Diagnosis};
 
 struct Program;
+
+/// Slow enough for a person to follow.
+fn pace(is_watched: bool) -> Duration {
+    Duration::from_millis(if is_watched { 600 } else { 0 })
+}
 
 impl patchwright_cli::Host for Program {
     fn serve(&self, home: &Home, detached: bool) -> Result<(), Problem> {
@@ -28,12 +35,35 @@ impl patchwright_cli::Host for Program {
         patchwright_engine::probe(argument)
     }
 
-    fn stage_demo(&self, repository: &Path, script: &Path, is_watched: bool) -> Result<&'static str, Problem> {
-        let pace = Duration::from_millis(if is_watched { 600 } else { 0 });
-        let staged = sample::make_repository(repository).and_then(|()| sample::script(pace).save(script));
-        staged
-            .map(|()| sample::REQUEST)
-            .map_err(|error| Problem::new(format!("cannot set up the demo: {error}"), "it needs git"))
+    fn stage_demo(&self, repository: &Path, script: &Path, is_watched: bool) -> io::Result<&'static str> {
+        sample::make_repository(repository)?;
+        sample::script(pace(is_watched)).save(script).map(|()| sample::REQUEST)
+    }
+
+    fn stage_github(
+        &self,
+        stage: &Path,
+        repository: &Path,
+        pull_requests: usize,
+        is_watched: bool,
+    ) -> io::Result<DemoGithub> {
+        let (github, key) = (
+            sample::publish(&stage.join("github"), repository, pull_requests, 5 * pace(is_watched))?,
+            stage.join("app.pem"),
+        );
+        let app = github.apps().remove(0);
+        std::fs::write(&key, app.pem)?;
+        let (repository, issue_url) =
+            (sample::REPOSITORY.into(), format!("{}/{}/issues/1", github.url(), sample::REPOSITORY));
+        Ok(DemoGithub {
+            host: github.host(),
+            api_url: github.api_url(),
+            repository,
+            issue_url,
+            app_id: app.id,
+            key,
+            server: Box::new(github),
+        })
     }
 
     fn scripted_agent(&self, script: &Path) -> Result<(), Problem> {

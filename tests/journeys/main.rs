@@ -10,6 +10,7 @@ mod boundaries;
 mod commits;
 mod confinement;
 mod control;
+mod github;
 mod landing;
 mod main_job;
 mod misbehaving_agents;

@@ -213,6 +213,7 @@ fn the_demo_needs_no_codex_and_leaves_nothing_behind() {
     [&world.home, &temporary].iter().for_each(|path| std::fs::create_dir(path).unwrap());
     world.environment.insert("TMPDIR", temporary.display().to_string());
 
+    assert_has(&world.screen(&["demo", "--local"]), "advance main from");
     let transcript = world.screen(&["demo"]);
 
     assert!([&world.home, &temporary].iter().all(|path| std::fs::read_dir(path).unwrap().count() == 0));
@@ -220,6 +221,7 @@ fn the_demo_needs_no_codex_and_leaves_nothing_behind() {
     let filters = vec![
         (r"\S*/pw-demo-\w+", "DEMO"),
         (r"\b[0-9a-f]{10,64}\b", "HASH"),
+        (r"127\.0\.0\.1:\d+", "HOST"),
         (r"\d+\.\ds", "TIME"),
         (r" +HASH  ", "  HASH  "),
     ];

@@ -59,8 +59,8 @@ pub enum Command {
     Engine(EngineCommand),
     /// Check git, the settings and the agent, and prove that the sandbox holds
     Doctor,
-    /// Try the whole flow on a sample repository, with a scripted agent
-    Demo,
+    /// Try the whole flow on a sample repository, with a scripted agent and a practice GitHub
+    Demo(Demo),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// The demo's agent
@@ -98,6 +98,22 @@ pub struct Request {
     /// What to do, in words or as the URL of an issue or pull request; `-` reads it from standard input
     #[arg(required = true)]
     pub request: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Demo {
+    /// Take a request to a local merge, without GitHub
+    #[arg(long, conflicts_with = "serve")]
+    pub local: bool,
+    /// Print one line of JSON, and keep the engine and the practice GitHub up until stopped
+    #[arg(long)]
+    pub serve: bool,
+    /// Fill the repository with this many pull requests
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "serve")]
+    pub pull_requests: usize,
+    /// Start this many tasks
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "serve")]
+    pub tasks: usize,
 }
 
 #[derive(Args)]

@@ -6,6 +6,7 @@ mod follow;
 mod show;
 mod terminal;
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -26,8 +27,27 @@ pub trait Host {
     fn doctor(&self, home: &Home, directory: &Path) -> Result<Vec<Diagnosis>>;
     fn probe(&self, argument: &str) -> Result<()>;
     /// Makes the sample repository and the agent's script, and returns the request to make.
-    fn stage_demo(&self, repository: &Path, script: &Path, is_watched: bool) -> Result<&'static str>;
+    fn stage_demo(&self, repository: &Path, script: &Path, is_watched: bool) -> io::Result<&'static str>;
+    /// Starts the practice GitHub in `stage`, and makes `repository` a clone of one on it.
+    fn stage_github(
+        &self,
+        stage: &Path,
+        repository: &Path,
+        pull_requests: usize,
+        is_watched: bool,
+    ) -> io::Result<DemoGithub>;
     fn scripted_agent(&self, script: &Path) -> Result<()>;
+}
+
+pub struct DemoGithub {
+    pub host: String,
+    pub api_url: String,
+    pub repository: String,
+    pub issue_url: String,
+    pub app_id: u64,
+    pub key: PathBuf,
+    /// It serves for as long as this is kept.
+    pub server: Box<dyn std::any::Any>,
 }
 
 struct Context<'a> {

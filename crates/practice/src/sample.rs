@@ -8,7 +8,9 @@ use std::{fs, io};
 use serde_json::json;
 
 use crate::agent::{Script, Step};
+use crate::github::{ALL_PERMISSIONS, Github, Rules, fill};
 
+pub const REPOSITORY: &str = "sample/list-parser";
 pub const REQUEST: &str = "make the parser accept trailing commas";
 
 const PARSER: &str = r#"# Prints the items of a comma-separated list, one on each line.
@@ -45,14 +47,46 @@ exit $failures
 
 const SETTINGS: &str = "[[check]]\nname = \"tests\"\nrun = [\"sh\", \"test.sh\"]\ntimeout = \"1m\"\n";
 
+fn git_in(path: &Path, arguments: &[&str]) -> io::Result<()> {
+    let mut command = Command::new("git");
+    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
+    let ran = command.args(arguments).current_dir(path).output()?;
+    ran.status.success().then_some(()).ok_or_else(|| io::Error::other(String::from_utf8_lossy(&ran.stderr)))
+}
+
+/// Puts the repository on a practice GitHub with an App, issue 1, and a required check that takes `ci_time`.
+pub fn publish(directory: &Path, repository: &Path, pull_requests: usize, ci_time: Duration) -> io::Result<Github> {
+    let github = Github::start(directory)?;
+    github.stop_recording();
+    github.set_rate_limit(u64::from(u32::MAX), Duration::from_secs(60 * 60));
+    github.create_repository(REPOSITORY, repository, "main");
+    git_in(repository, &["remote", "add", "origin", &github.git_url(REPOSITORY)])?;
+    github.create_app();
+    github.install_app(REPOSITORY, ALL_PERMISSIONS);
+    github.open_issue(
+        "sample-user",
+        REPOSITORY,
+        "Accept a trailing comma",
+        "`parse a,b,` fails with \"empty item\". It should give a and b.",
+    );
+    github.set_rules(REPOSITORY, "main", Rules { required_checks: vec!["build".into()], ..Rules::default() });
+    fill(&github, REPOSITORY, pull_requests);
+    github.on_push(move |github, push| {
+        let (github, head) = (github.clone(), push.sha.clone());
+        let report = move |outcome| github.run_ci(REPOSITORY, &head, "build", outcome, "");
+        if ci_time.is_zero() {
+            report("success");
+        } else {
+            report("in_progress");
+            std::thread::spawn(move || (std::thread::sleep(ci_time), report("success")));
+        }
+    });
+    Ok(github)
+}
+
 pub fn make_repository(path: &Path) -> io::Result<()> {
     fs::create_dir_all(path)?;
-    let git = |arguments: &[&str]| {
-        let mut command = Command::new("git");
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path))).env("GIT_CONFIG_NOSYSTEM", "1");
-        let ran = command.args(arguments).current_dir(path).output()?;
-        ran.status.success().then_some(()).ok_or_else(|| io::Error::other(String::from_utf8_lossy(&ran.stderr)))
-    };
+    let git = |arguments: &[&str]| git_in(path, arguments);
     git(&["init", "--quiet", "--initial-branch=main"])?;
     git(&["config", "user.name", "Patchwright demo"])?;
     git(&["config", "user.email", "demo@example.invalid"])?;

@@ -33,7 +33,7 @@ pub fn dispatch(context: &Context<'_>, command: Command) -> Result<ExitCode> {
             policy::explain(context, capability, subject, repo)
         }
         Command::Doctor => doctor::doctor(context),
-        Command::Demo => demo::demo(context),
+        Command::Demo(options) => demo::demo(context, options),
         Command::ScriptedAgent { script, .. } => context.host.scripted_agent(&script).map(|()| ExitCode::SUCCESS),
         Command::Completions { shell } => {
             let mut script = vec![];

@@ -19,7 +19,7 @@ pub enum Input {
     Leave,
 }
 
-/// Once this exists, Ctrl-C no longer ends the process.
+/// Once this exists, Ctrl-C, SIGTERM and a hang-up no longer end the process.
 pub struct Interrupts(PipeReader);
 
 impl Interrupts {
@@ -29,6 +29,12 @@ impl Interrupts {
         rustix::fs::fcntl_setfl(&reader, rustix::fs::OFlags::NONBLOCK).map_err(|error| fail(error.to_string()))?;
         ctrlc::set_handler(move || drop(writer.write_all(b"!"))).map_err(|error| fail(error.to_string()))?;
         Ok(Self(reader))
+    }
+
+    pub fn wait(mut self) {
+        while !self.take() {
+            let _ = poll(&mut [PollFd::new(&self.0, PollFlags::IN)], None);
+        }
     }
 
     /// Whether there was one since the last call.

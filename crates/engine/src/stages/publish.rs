@@ -134,7 +134,10 @@ impl Publisher<'_> {
                 ));
             }
             (None, _) => {
-                return Err(Problem::new(format!("{branch} has been deleted from {}", self.link.push_to), "restore it"));
+                return Err(Problem::new(
+                    format!("{branch} has been deleted from {}", self.link.push_to),
+                    "restore it",
+                ));
             }
         }
         if task.pull.is_some() || task.delivered.is_none() {

@@ -1,0 +1,89 @@
+//! Tasks that start from a pull request that they did not open.
+
+use serde_json::json;
+
+use super::*;
+
+/// From a fork, with instructions and checks of its own.
+fn outsiders(hub: &Hub) -> u64 {
+    let fork = hub.github.fork(REPO, "outsider");
+    let files = [
+        ("new.sh", "one\ntwo\n"),
+        ("AGENTS.md", "OUTSIDERS-RULE"),
+        (".patchwright.toml", "[[check]]\nname = \"theirs\"\nrun = [\"true\"]\n"),
+    ];
+    hub.github.push_as("outsider", &fork, "idea", &files);
+    hub.github.open_pull_as("outsider", REPO, "outsider:idea", "main", "An idea", "")
+}
+
+#[test]
+fn a_task_continues_on_the_branch_with_all_that_it_already_needs() {
+    let hub = Hub::new();
+    let head = hub.github.push_as("maintainer", REPO, "feature", &[("calc.sh", &CALC.replace('-', "*"))]);
+    let number = hub.github.open_pull_as("maintainer", REPO, "feature", "main", "Multiply", "");
+    hub.github.run_ci(REPO, &head, "build", "failure", "error: RED-LOG");
+    hub.github.start_thread_as("maintainer", REPO, number, "calc.sh", 2, "SHOULD-ADD");
+    hub.github.push_as("maintainer", REPO, "main", &[("calc.sh", &CALC.replace('-', "/"))]);
+    hub.github.on_push(|github, push| drop(github.run_ci(REPO, &push.sha, "build", "success", "")));
+    let task = hub.play(&script(vec![scripted_fix()]), &[&hub.url("pull", number)]);
+
+    assert_has(&task.sheet(), "These checks fail: build");
+    assert_eq!(task.advance("awaitingMergeApproval"), ["preparation", "delivery"]);
+    assert!(["RED-LOG", "SHOULD-ADD", "conflicts with your work"].iter().all(|words| task.log().contains(words)));
+    assert_eq!((task.count_events("turnEnded"), hub.github.git(REPO, &["rev-parse", "feature^"])), (1, head));
+    task.advance("completed");
+    assert!(
+        hub.is_fixed_on_github() && hub.github.threads(REPO, number)[0].resolved && hub.github.pulls(REPO).len() == 1
+    );
+}
+
+#[test]
+fn a_fork_that_cannot_be_pushed_to_is_refused_before_planning_and_can_be_replaced() {
+    let hub = Hub::new();
+    hub.configure(&format!("[repositories.\"{}\"]\nagent_network = true\n", hub.key()));
+    let url = hub.url("pull", outsiders(&hub));
+    let refusal = hub.refusal(&["task", "new", &url]);
+    assert!(
+        refusal.contains("nothing can be pushed to") && refusal.contains("--review") && refusal.contains("--replace"),
+        "{refusal}"
+    );
+
+    let task = hub.play(&script(vec![scripted_fix()]), &["--replace", &url]);
+    let sheet = task.sheet();
+    assert!(
+        sheet.contains("its commands have no network")
+            && sheet.contains("its author has no write access")
+            && !sheet.contains("AGENTS.md")
+    );
+    task.advance("awaitingMergeApproval");
+
+    assert!(task.evidence() == ["tests passed"] && !task.log().contains("Instructions from"));
+    assert_eq!(hub.github.git(REPO, &["log", "-2", "--format=%an", &task.branch()]), "Operator\noutsider");
+    assert_has(&hub.github.pull(REPO, 2).issue.body, "This takes the place of #1");
+}
+
+#[test]
+fn a_review_task_changes_nothing_and_proposes_a_review_with_inline_comments() {
+    let hub = Hub::new();
+    let url = hub.url("pull", outsiders(&hub));
+    let finding = |location: &str, problem: &str| json!({ "blocking": true, "location": location, "problem": problem });
+    let findings =
+        [finding("new.sh:2", "Ask @owner.\n```suggestion\nthree\n```"), finding("calc.sh:2", "OUTSIDE-THE-DIFF")];
+    let task = hub.play(
+        &Script { review: json!({ "summary": "Not yet.", "findings": findings }), ..script(vec![]) },
+        &["--review", &url],
+    );
+
+    assert_eq!(task.advance("completed"), ["preparation", "delivery"]);
+    let pull = hub.github.pull(REPO, 1);
+    assert!(
+        pull.reviews.len() == 1
+            && pull.reviews[0].state == "COMMENTED"
+            && pull.reviews[0].body.contains("OUTSIDE-THE-DIFF")
+    );
+    assert_eq!(
+        (pull.threads[0].line, pull.threads[0].comments[0].body.as_str()),
+        (2, "**Blocking.** Ask ＠owner.\n```suggestion\nthree\n```")
+    );
+    assert_eq!((hub.github.writes().len(), task.count_events("turnEnded")), (1, 0));
+}
