@@ -13,6 +13,7 @@ mod control;
 mod landing;
 mod main_job;
 mod misbehaving_agents;
+mod practice_github;
 mod recovery;
 mod steering;
 mod terminal;

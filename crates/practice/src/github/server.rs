@@ -197,7 +197,7 @@ fn tagged(request: &Request, response: Response) -> Response {
     if request.method != "GET" || response.status != 200 {
         return response;
     }
-    let token = request.header("authorization").unwrap_or_default();
+    let token = request.header("authorization").and_then(|header| header.rsplit(' ').next()).unwrap_or_default();
     let digest = Sha256::digest(format!("{token} {:?} {}", response.headers, response.json));
     let tag = format!("\"{}\"", hex::encode(digest));
     let is_known = request.header("if-none-match").is_some_and(|known| known.contains(&tag));
