@@ -74,7 +74,15 @@ pub fn fill(github: &Github, repository: &str, count: usize) {
                 4 => ("in_progress", ""),
                 _ => ("success", "ok: 42 tests\n"),
             };
-            repo.runs.push(Run { id: run, sha: sha.clone(), attempt: 1, triggered_by, created, earlier: vec![] });
+            repo.runs.push(Run {
+                id: run,
+                sha: sha.clone(),
+                branch: Some(repo.pull(number)?.branch.clone()),
+                attempt: 1,
+                triggered_by,
+                created,
+                earlier: vec![],
+            });
             let (name, app, outcome, log) =
                 ("tests".into(), ("github-actions".into(), 15_368), outcome.into(), log.into());
             repo.checks.push(CheckRun {

@@ -191,6 +191,8 @@ impl CheckRun {
 pub struct Run {
     pub id: u64,
     pub sha: String,
+    /// The one that was at the commit when the run began.
+    pub branch: Option<String>,
     pub attempt: u64,
     pub triggered_by: String,
     pub created: i64,

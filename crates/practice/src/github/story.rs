@@ -173,6 +173,7 @@ impl Github {
                 return Ok(run.clone());
             }
             let run = Run {
+                branch: repo.branches.iter().find(|(_, tip)| *tip == sha).map(|(branch, _)| branch.clone()),
                 id,
                 sha: sha.into(),
                 attempt: 1,

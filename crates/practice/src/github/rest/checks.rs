@@ -87,10 +87,9 @@ fn show_run(view: &View, run: &Run) -> Value {
     let (jobs, url) = (view.repo.jobs(run), format!("{}/actions/runs/{}", view.api, run.id));
     let is_done = !jobs.iter().any(|job| job.is_pending());
     let conclusion = jobs.iter().find(|job| !job.has_passed()).map_or("success", |job| &job.outcome);
-    let branch = view.repo.branches.iter().find(|(_, tip)| **tip == run.sha).map(|(branch, _)| branch);
     let shown = json!({
         "id": run.id, "node_id": format!("WFR_{}", run.id), "name": "CI", "display_title": "CI", "workflow_id": 1,
-        "path": ".github/workflows/ci.yml", "event": "pull_request", "head_sha": run.sha, "head_branch": branch,
+        "path": ".github/workflows/ci.yml", "event": "pull_request", "head_sha": run.sha, "head_branch": run.branch,
         "run_number": view.repo.runs.partition_point(|other| other.id <= run.id), "run_attempt": run.attempt,
         "status": if is_done { "completed" } else { "in_progress" }, "conclusion": is_done.then_some(conclusion),
         "triggering_actor": view.state.user(&run.triggered_by), "check_suite_id": run.id, "pull_requests": [], "head_commit": null,
