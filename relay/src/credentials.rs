@@ -29,7 +29,7 @@ const PROOF_KEPT: Duration = Duration::from_secs(5 * 60);
 const TOKEN_MARGIN: Duration = Duration::from_secs(15 * 60);
 
 pub struct Credentials {
-    home: Home,
+    pub home: Home,
     http: reqwest::Client,
     /// For writes alone, so that none meets a connection left idle by something else.
     pub sender: reqwest::Client,

@@ -22,7 +22,7 @@ use crate::credentials::Credentials;
 use crate::ledger::{Attempt, Ledger, State, Trace};
 use crate::now;
 use crate::pace::Pace;
-use crate::write::{Check, Job, Order, Purpose, Sent};
+use crate::write::{Check, Job, Order, Purpose, Sent, sweep};
 
 const LONGEST_TEXT: usize = 65_536;
 /// For this long after our own push, a read that shows another head may only be behind.
@@ -33,7 +33,6 @@ type Turn = Arc<tokio::sync::Mutex<Instant>>;
 
 pub struct Relay {
     pub credentials: Credentials,
-    home: Home,
     key: TokenKey,
     ledger: Ledger,
     turns: Mutex<HashMap<(HostName, u64), Turn>>,
@@ -65,9 +64,8 @@ fn order<'a>(intent: &'a Intent, texts: &'a Texts) -> Result<Order<'a>, Problem>
 impl Relay {
     pub fn new(home: Home, key: TokenKey) -> Result<Self, Problem> {
         let (ledger, credentials) = (Ledger::open(&home.relay().join("ledger.db"))?, Credentials::new(home.clone())?);
-        // Left by a relay that was killed during a push.
-        let _ = std::fs::remove_dir_all(home.relay().join("push"));
-        Ok(Self { credentials, home, key, ledger, turns: Mutex::default(), closed: AtomicBool::new(false) })
+        sweep(&home);
+        Ok(Self { credentials, key, ledger, turns: Mutex::default(), closed: AtomicBool::new(false) })
     }
 
     /// The engine has gone. What is already sent is seen through, and nothing more is sent.
@@ -107,7 +105,7 @@ impl Relay {
 
         let mut job = Job::open(&self.credentials, order, Purpose::Write).await?;
         job.just_pushed = self.ledger.commits_since(Timestamp::from_millis(now().millis() - FRESH_MILLIS))?;
-        job.stage(&self.home, objects).await?;
+        job.stage(objects).await?;
         let unsent = |receipt| self.conclude(intent, intent.number, None, Settlement::Done(receipt));
         // An attempt that was given up for lost may have arrived since.
         if let Some(trace) = earlier.iter().find_map(|attempt| attempt.trace.as_ref()) {

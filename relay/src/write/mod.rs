@@ -14,6 +14,7 @@ use patchwright_core::{BranchName, CommitId, Digest, Problem};
 use patchwright_github::{Api, Failure};
 use patchwright_protocol::relay::Texts;
 
+pub use self::push::sweep;
 pub use self::send::{Call, Sent};
 use crate::credentials::{Credentials, Lookup, Permissions};
 use crate::pace::Pace;

@@ -67,6 +67,14 @@ impl Job<'_> {
                 Progress::Forgotten => {}
             }
         }
+        let mut patience = self.pace.background.iter();
+        while self.is_still_pushing() {
+            if let Ok(Some(receipt)) = self.look(trace).await {
+                return Settlement::Done(receipt);
+            }
+            let Some(&millis) = patience.next() else { return unknown("git is still pushing") };
+            pause(millis).await;
+        }
         let runs_in_background = matches!(self.mutation(), Mutation::Merge { .. } | Mutation::UpdateBranch { .. });
         let pauses = match self.mutation().recovery() {
             Recovery::SafeToRepeat if !runs_in_background => &[0],

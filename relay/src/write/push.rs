@@ -1,7 +1,7 @@
 //! Pushing one commit to one branch with a lease, from a repository that holds nobody's settings.
 
 use std::env;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::Duration;
@@ -40,7 +40,26 @@ impl Drop for Staging {
     }
 }
 
+/// Git outlives a relay that is killed. It holds this file's lock as its standard input, so the next relay can tell.
+const RUNNING: &str = "running";
+
+fn is_in_use(staging: &Path) -> bool {
+    File::open(staging.join(RUNNING)).is_ok_and(|file| file.try_lock().is_err())
+}
+
+/// Removes what a relay that was killed has left.
+pub fn sweep(home: &Home) {
+    let left = fs::read_dir(home.relay().join("push")).into_iter().flatten().flatten().map(|entry| entry.path());
+    left.filter(|path| !is_in_use(path)).for_each(|path| drop(Staging(path)));
+}
+
 impl Staging {
+    fn mark(&self) -> std::io::Result<File> {
+        let file = File::create(self.0.join(RUNNING))?;
+        file.try_lock()?;
+        Ok(file)
+    }
+
     fn git(&self) -> Command {
         let mut git = Command::new("git");
         git.env_clear().envs(PASSED_ON.iter().filter_map(|name| Some((name, env::var_os(name)?))));
@@ -92,12 +111,20 @@ fn complaint(ran: &Output) -> String {
 }
 
 impl Job<'_> {
+    fn staging_path(&self) -> PathBuf {
+        self.credentials.home.relay().join("push").join(self.order.key.short())
+    }
+
+    pub(super) fn is_still_pushing(&self) -> bool {
+        is_in_use(&self.staging_path())
+    }
+
     /// Readies what a git write needs, and checks what can be checked on this machine.
-    pub async fn stage(&mut self, home: &Home, objects: &Path) -> Result<(), Problem> {
+    pub async fn stage(&mut self, objects: &Path) -> Result<(), Problem> {
         let (Mutation::Push { to: commit, .. } | Mutation::DeleteBranch { at: commit, .. }) = self.mutation() else {
             return Ok(());
         };
-        let staging = Staging(home.relay().join("push").join(self.order.key.short()));
+        let staging = Staging(self.staging_path());
         make_directory(&staging.0)?;
         let format = if commit.as_str().len() == 40 { "--object-format=sha1" } else { "--object-format=sha256" };
         staging
@@ -124,7 +151,12 @@ impl Job<'_> {
     pub(super) async fn push(&self, branch: &BranchName, from: Option<&CommitId>, to: Option<&CommitId>) -> Sent {
         let (host, reference) = (&self.api.host, branch.reference());
         let spelt = |commit: Option<&CommitId>| commit.map(CommitId::to_string).unwrap_or_default();
-        let mut git = self.staging.as_ref().expect("a git write is staged first").git();
+        let staging = self.staging.as_ref().expect("a git write is staged first");
+        let mut git = staging.git();
+        match staging.mark() {
+            Ok(running) => git.stdin(running),
+            Err(error) => return Sent::Refused(file_problem(&staging.0)(error)),
+        };
         git.envs(host.git_environment(self.api.token.as_ref()));
         // curl sends a request again if a connection that it has used before dies without an answer.
         git.args(["-c", &format!("http.{}/.extraHeader=Connection: close", host.web)]);
