@@ -15,6 +15,7 @@ mod main_job;
 mod misbehaving_agents;
 mod practice_github;
 mod recovery;
+mod relay;
 mod steering;
 mod terminal;
 mod world;
