@@ -129,6 +129,6 @@ pub struct Finding {
     pub blocking: bool,
     /// The path, with ":LINE" where there is one.
     pub location: String,
-    /// What is wrong, and how to put it right.
+    /// What is wrong, and how to put it right. A replacement for just that line can go in a ```suggestion block.
     pub problem: String,
 }

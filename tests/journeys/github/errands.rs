@@ -46,7 +46,7 @@ fn propose<'a>(hub: &'a Hub, command: &str, round: &str) -> Task<'a> {
     );
     match verb {
         "ready" => github.set_draft_as("maintainer", REPO, number, true),
-        "rerun" => drop(github.run_ci(REPO, &head, "build", "failure", "")),
+        "rerun" => _ = github.run_ci(REPO, &head, "build", "failure", ""),
         "update-branch" => drop(github.push_as("maintainer", REPO, "main", &[(&format!("moved-{round}"), "")])),
         _ => {}
     }

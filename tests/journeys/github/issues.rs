@@ -41,9 +41,7 @@ fn an_issue_is_merged_through_red_ci_a_review_thread_and_a_conflict_with_the_rea
     github.start_thread_as("outsider", REPO, 2, "calc.sh", 1, "FROM-AN-OUTSIDER");
     let thread = github.start_thread_as("maintainer", REPO, 2, "calc.sh", 2, "PLEASE-ADD-A-FILE");
     github.run_ci(REPO, &hub.head(2), "build", "success", "");
-    github.on_push(|github, push| {
-        drop((push.branch != "main").then(|| github.run_ci(REPO, &push.sha, "build", "success", "")))
-    });
+    github.on_push(pass_ci);
     eventually("the answer", || task.show()["state"] == "awaitingDeliveryApproval");
     assert_has(&task.sheet(), "Added it, ＠everyone.");
     task.advance("awaitingMergeApproval");
@@ -109,7 +107,7 @@ fn without_a_clone_an_issue_takes_three_decisions_and_the_body_follows_the_templ
 
     assert_eq!(task.advance("completed"), THREE);
     let pull = hub.github.pull(REPO, 2);
-    assert_has(&pull.issue.body, "## Summary\n\nIt subtracts.\n## Testing\n\n- `tests` passed on ");
+    assert_has(&pull.issue.body, "## Summary\n\nIt subtracts.\n\n## Testing\n\n- `tests` passed on ");
     assert!(
         pull.issue.body.starts_with("Closes #1\n") && pull.issue.title == "Make add() add" && hub.is_fixed_on_github()
     );

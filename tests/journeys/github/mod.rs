@@ -9,7 +9,7 @@ mod setting_up;
 use std::ops::Deref;
 
 use patchwright_practice::agent::{Script, Step};
-use patchwright_practice::github::{ALL_PERMISSIONS, Github};
+use patchwright_practice::github::{ALL_PERMISSIONS, Github, Push};
 
 use crate::world::*;
 
@@ -110,6 +110,10 @@ impl Hub {
     fn is_fixed_on_github(&self) -> bool {
         self.github.file(REPO, "main", "calc.sh").unwrap().contains("$1 + $2")
     }
+}
+
+fn pass_ci(github: &Github, push: &Push) {
+    github.run_ci(REPO, &push.sha, "build", "success", "");
 }
 
 fn adding(path: &str) -> Vec<Step> {

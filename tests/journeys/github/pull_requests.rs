@@ -24,7 +24,7 @@ fn a_task_continues_on_the_branch_with_all_that_it_already_needs() {
     hub.github.run_ci(REPO, &head, "build", "failure", "error: RED-LOG");
     hub.github.start_thread_as("maintainer", REPO, number, "calc.sh", 2, "SHOULD-ADD");
     hub.github.push_as("maintainer", REPO, "main", &[("calc.sh", &CALC.replace('-', "/"))]);
-    hub.github.on_push(|github, push| drop(github.run_ci(REPO, &push.sha, "build", "success", "")));
+    hub.github.on_push(pass_ci);
     let task = hub.play(&script(vec![scripted_fix()]), &[&hub.url("pull", number)]);
 
     assert_has(&task.sheet(), "These checks fail: build");

@@ -85,3 +85,28 @@ fn demo_serve_follows_the_public_contract() {
     assert!(demo.wait().unwrap().success() && !std::path::Path::new(text(&served["home"])).exists() && outcome.is_ok());
     world.environment.remove("PATCHWRIGHT_HOME");
 }
+
+#[test]
+fn the_journey_for_a_real_github_holds_on_the_practice_one() {
+    let hub = Hub::without_app();
+    let (app, key) = (hub.github.create_app(), hub.root.join("app.pem"));
+    hub.github.install_app(REPO, ALL_PERMISSIONS);
+    write(&key, &app.pem);
+    hub.github.on_push(|github, push| {
+        let outcome = if github.file(REPO, &push.sha, "for-ci").is_some() { "success" } else { "failure" };
+        github.run_ci(REPO, &push.sha, "build", outcome, "error, for-ci is missing");
+    });
+    ["curl", "jq"]
+        .iter()
+        .for_each(|tool| std::os::unix::fs::symlink(which::which(tool).unwrap(), hub.bin.join(tool)).unwrap());
+    let mut script = hub.command(concat!(env!("CARGO_MANIFEST_DIR"), "/ops/live-github"));
+    script.envs([("PATCHWRIGHT", PROGRAM), ("INTERVAL", "100ms"), ("GH_TOKEN", &hub.github.add_user("maintainer"))]);
+
+    let ran = script.args([hub.github.git_url(REPO), app.id.to_string()]).arg(key).output().unwrap();
+
+    assert!(
+        ran.status.success() && hub.github.pull(REPO, 2).merged.is_some(),
+        "{}",
+        String::from_utf8_lossy(&ran.stderr)
+    );
+}

@@ -92,8 +92,11 @@ impl Body<'_> {
                 .find(|(text, words, _)| text.is_some() && is_for(words))
                 .and_then(|(text, ..)| text.take())
             {
-                body += &format!("\n{text}\n");
+                body += &format!("\n{text}\n\n");
             }
+        }
+        while body.contains("\n\n\n") {
+            body = body.replace("\n\n\n", "\n\n");
         }
         let [summary, checks, link] = parts.map(|(text, _, heading)| text.map(|text| format!("{heading}{text}")));
         [summary, link, Some(body), checks]
@@ -181,7 +184,7 @@ mod tests {
             body(
                 "## What changed\r\n<!-- say -->\r\n## Related issue\n## How was it tested?\n## Checklist\n- [ ] Docs\n"
             ),
-            "## What changed\n\nAdds. Fixes what is in #3.\n\n## Related issue\n\nCloses #12\n## How was it tested?\n\n- Review by a model: Fine, ＠ceo.\n## Checklist\n- [ ] Docs"
+            "## What changed\n\nAdds. Fixes what is in #3.\n\n## Related issue\n\nCloses #12\n\n## How was it tested?\n\n- Review by a model: Fine, ＠ceo.\n\n## Checklist\n- [ ] Docs"
         );
     }
 }
