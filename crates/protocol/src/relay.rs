@@ -59,7 +59,8 @@ pub enum Reply {
 pub struct Access {
     /// Or why nothing can be written: there is no App for the host, it is not installed here, or `gh` is signed out.
     pub writer: Result<Writer, Problem>,
-    /// The App's permissions at write level. A login has them all, if it may push.
+    /// The App's permissions at write level. A login has them all if it may push, and otherwise
+    /// `issues` and `pull_requests`.
     pub may_write: Vec<String>,
     /// For an App, a read-only token for this one repository. For a login there is none: the engine asks `gh` itself.
     pub reading: Option<ReadToken>,
