@@ -111,6 +111,7 @@ fn main() -> ExitCode {
     println!("{:>6}  {:>11}  {:>8}  {:>5}  {:>8}  {:>5}", "files", "patchwright", "bare", "ratio", "shortest", "ratio");
     for files in [0, 1_000, 10_000] {
         let world = World::new();
+        world.git(&["config", "gc.auto", "0"]);
         (0..files).for_each(|n| {
             write(&world.repo.join(format!("src/{}/{n}.txt", n % 100)), &format!("line {n}\n").repeat(100))
         });

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
 use crate::Digest;
 
@@ -37,16 +37,21 @@ pub fn marked(body: &str, identity: &impl serde::Serialize) -> String {
     format!("{}\n\n<!-- patchwright:{} -->", body.trim_end(), &Digest::of_value(&(identity, body)).as_str()[..32])
 }
 
+pub fn is_marked(body: &str) -> bool {
+    body.contains("<!-- patchwright:")
+}
+
+/// The issues that a text closes, as it names them.
+pub fn closings(text: &str) -> impl Iterator<Item = String> {
+    CLOSING.captures_iter(text).map(|closing| closing["issue"].to_owned())
+}
+
 /// For a sheet: "notifies @a", "closes #12".
 pub fn consequences<'a>(texts: impl IntoIterator<Item = &'a str>) -> Vec<String> {
     let mut found = vec![];
     for text in texts {
         found.extend(MENTION.captures_iter(text).map(|mention| format!("may notify @{}", &mention["name"])));
-        found.extend(
-            CLOSING
-                .captures_iter(text)
-                .map(|closing: Captures<'_>| format!("closes {} when merged", &closing["issue"])),
-        );
+        found.extend(closings(text).map(|issue| format!("closes {issue} when merged")));
     }
     found.sort();
     found.dedup();

@@ -182,6 +182,7 @@ pub struct Landing {
     pub checked: CommitId,
     /// What GitHub reports for the head.
     pub remote_checks: Vec<RemoteCheck>,
+    pub flags: Vec<String>,
     pub action: Action,
 }
 

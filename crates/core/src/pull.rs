@@ -27,6 +27,8 @@ pub enum CheckStatus {
 /// All of it is about one exact head.
 #[derive(Debug, Clone, Default)]
 pub struct Facts {
+    /// As a command takes it.
+    pub address: String,
     pub is_draft: bool,
     pub is_queued: bool,
     /// `None` while GitHub works it out.
@@ -81,11 +83,17 @@ impl Facts {
         } else if let Some(names) = with(CheckStatus::Late) {
             (format!("checks have not been reported yet: {names}"), false)
         } else if let Some(names) = with(CheckStatus::Failed) {
-            (format!("checks still fail, and the agent has had its turn: {names}"), true)
+            (
+                format!(
+                    "checks still fail, and the agent has had its turn: {names}. Steer the task, or try `patchwright github rerun {}`",
+                    self.address
+                ),
+                true,
+            )
         } else if let Some(names) = with(CheckStatus::Absent).filter(|_| !self.required.is_empty()) {
             (format!("required checks were never reported: {names}"), true)
         } else if self.is_draft {
-            ("it is a draft".into(), true)
+            (format!("it is a draft, until `patchwright github ready {}`", self.address), true)
         } else {
             match (self.is_mergeable, self.review_decision.as_deref(), self.merge_state.as_str()) {
                 (Some(false), ..) | (.., "DIRTY") => ("it conflicts with its base".into(), true),
@@ -109,7 +117,12 @@ mod tests {
 
     #[track_caller]
     fn check(change: impl FnOnce(&mut Facts), expected: Option<(&str, bool)>) {
-        let mut facts = Facts { is_mergeable: Some(true), merge_state: "CLEAN".into(), ..Facts::default() };
+        let mut facts = Facts {
+            address: "a/b#1".into(),
+            is_mergeable: Some(true),
+            merge_state: "CLEAN".into(),
+            ..Facts::default()
+        };
         change(&mut facts);
         let waiting = facts.waiting();
         assert_eq!(waiting.as_ref().map(|waiting| (waiting.words.as_str(), waiting.needs_operator)), expected);
@@ -131,7 +144,10 @@ mod tests {
         check(overdue, Some(("required checks were never reported: lint", true)));
         check(
             |facts| facts.reported = build(CheckStatus::Failed),
-            Some(("checks still fail, and the agent has had its turn: build", true)),
+            Some((
+                "checks still fail, and the agent has had its turn: build. Steer the task, or try `patchwright github rerun a/b#1`",
+                true,
+            )),
         );
     }
 
@@ -159,6 +175,6 @@ mod tests {
             |facts| facts.merge_state = "SOMETHING_NEW".into(),
             Some(("the repository's rules hold it back (something_new)", false)),
         );
-        check(|facts| facts.is_draft = true, Some(("it is a draft", true)));
+        check(|facts| facts.is_draft = true, Some(("it is a draft, until `patchwright github ready a/b#1`", true)));
     }
 }

@@ -189,8 +189,9 @@ impl Default for Monitoring {
 }
 
 impl Config {
+    /// The choice of the login covers the fork that a repository pushes to.
     pub fn github(&self, address: &Address) -> Result<GithubSettings, Problem> {
-        let mut found = GithubSettings::default();
+        let (mut found, mut is_logins_fork) = (GithubSettings::default(), false);
         for (key, settings) in &self.github {
             let named: Address = key
                 .parse()
@@ -198,7 +199,10 @@ impl Config {
             if named.is_repository(&address.host, &address.name) {
                 found = settings.clone();
             }
+            is_logins_fork |= settings.use_login
+                && settings.push_to.as_ref().is_some_and(|fork| address.is_repository(&named.host, fork));
         }
+        found.use_login |= is_logins_fork;
         Ok(found)
     }
 

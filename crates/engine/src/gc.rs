@@ -39,7 +39,8 @@ async fn collect_one(engine: &Engine, id: &TaskId) -> Result<String> {
     let worktree = engine.checkout(&task, Purpose::Work);
     if task.pull.is_some()
         && !task.only_reviews()
-        && (task.ending == Some(Ending::Closed) || task.head() != task.delivered.as_ref())
+        && (matches!(task.ending, Some(Ending::Closed | Ending::MergedWithout))
+            || task.head() != task.delivered.as_ref())
     {
         return Err(keep("its work was not merged".into()));
     }

@@ -1,7 +1,7 @@
 //! The parts of GitHub's REST objects that both sides read. Whatever may be null or new is tolerated.
 
 use patchwright_core::id::RepositoryName;
-use patchwright_core::{BranchName, CommitId};
+use patchwright_core::{BranchName, CommitId, Timestamp};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -18,10 +18,6 @@ pub struct Repository {
     pub id: u64,
     pub full_name: RepositoryName,
     pub default_branch: BranchName,
-    /// GitHub leaves these out for a reader who may not push.
-    pub allow_squash_merge: Option<bool>,
-    pub allow_merge_commit: Option<bool>,
-    pub allow_rebase_merge: Option<bool>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -70,6 +66,8 @@ pub struct Pull {
     /// These two are not in lists. `None` also means that GitHub is still working it out.
     pub mergeable: Option<bool>,
     pub merged_by: Option<User>,
+    #[serde(default)]
+    pub maintainer_can_modify: bool,
 }
 
 /// On an issue or a pull request, or in a review thread.
@@ -80,6 +78,7 @@ pub struct Comment {
     pub body: Option<String>,
     pub user: Option<User>,
     pub in_reply_to_id: Option<u64>,
+    pub created_at: Option<Timestamp>,
 }
 
 impl Api {
@@ -93,6 +92,10 @@ impl Api {
 
     pub async fn pull(&self, name: &RepositoryName, number: u64) -> Result<Pull, Failure> {
         self.get(&format!("/repos/{name}/pulls/{number}")).await
+    }
+
+    pub async fn review_comments(&self, name: &RepositoryName, number: u64) -> Result<Vec<Comment>, Failure> {
+        self.all(&format!("/repos/{name}/pulls/{number}/comments"), None).await
     }
 
     /// Absent if there is no such branch.

@@ -85,8 +85,8 @@ impl Job<'_> {
         })
     }
 
-    /// The synchronous merge silently uses any bypass that its caller holds, so the App must hold none.
-    async fn refuse_bypass(&self, base: &BranchName) -> Result<(), Trouble> {
+    /// A push and the synchronous merge silently use any bypass that their caller holds, so the App must hold none.
+    pub(super) async fn refuse_bypass(&self, base: &BranchName) -> Result<(), Trouble> {
         let rules: Vec<Value> =
             match self.api.all(&self.path(format!("rules/branches/{}", branch_path(base))), None).await {
                 // An old server, or a plan without rulesets.

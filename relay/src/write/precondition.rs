@@ -259,6 +259,9 @@ impl Job<'_> {
         to: Option<&CommitId>,
     ) -> Result<Option<Check>, Trouble> {
         self.keep_login_off(branch).await?;
+        if self.default_branch.as_ref() == Some(branch) {
+            self.refuse_bypass(branch).await?;
+        }
         let tip = self.api.tip(&self.name, branch).await?;
         Ok(match tip.as_ref() {
             tip if tip == to => Some(Check::Already(to.map(at_commit).unwrap_or_default())),

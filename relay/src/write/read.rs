@@ -126,7 +126,7 @@ impl Job<'_> {
     }
 
     pub(super) async fn review_comments(&self, number: u64) -> Result<Vec<Comment>, Failure> {
-        self.api.all(&self.path(format!("pulls/{number}/comments")), None).await
+        self.api.review_comments(&self.name, number).await
     }
 
     pub(super) async fn has_label(&self, number: u64, label: &str) -> Result<bool, Failure> {

@@ -13,8 +13,14 @@ fn an_issue_is_merged_through_red_ci_a_review_thread_and_a_conflict_with_the_rea
     github.set_rules(REPO, "main", Rules { required_checks: vec!["build".into()], ..Rules::default() });
     let resolved = CALC.replace("- $2))", "+ $2)) # theirs");
     let resolve = shell(&format!("grep -q '^<<<<<<< ' calc.sh && printf '%s' '{resolved}' > calc.sh"));
-    hub.agent_will([shell("env; cat /proc/*/environ /proc/*/cmdline"), fix(), done(), shell("touch for-ci"), done()]);
-    hub.agent_will([shell("touch for-review"), Reply::Say("Added it, @everyone.".into()), resolve]);
+    hub.agent_will([
+        shell("env; cat /proc/*/environ /proc/*/cmdline"),
+        fix(),
+        done(),
+        shell("echo a > for-ci"),
+        done(),
+    ]);
+    hub.agent_will([shell("touch for-review; echo b > for-ci"), Reply::Say("Added it, @everyone.".into()), resolve]);
     let (task, refs) = (hub.open(&[&hub.issue()]), hub.refs());
 
     task.advance("awaitingDeliveryApproval");
@@ -39,7 +45,7 @@ fn an_issue_is_merged_through_red_ci_a_review_thread_and_a_conflict_with_the_rea
     waits_for(&task, "not been reported yet");
 
     github.start_thread_as("outsider", REPO, 2, "calc.sh", 1, "FROM-AN-OUTSIDER");
-    let thread = github.start_thread_as("maintainer", REPO, 2, "calc.sh", 2, "PLEASE-ADD-A-FILE");
+    let thread = github.start_thread_as("maintainer", REPO, 2, "for-ci", 1, "PLEASE-ADD-A-FILE");
     github.run_ci(REPO, &hub.head(2), "build", "success", "");
     github.on_push(pass_ci);
     eventually("the answer", || task.show()["state"] == "awaitingDeliveryApproval");

@@ -2,6 +2,7 @@
 
 mod errands;
 mod issues;
+mod meanwhile;
 mod monitoring;
 mod pull_requests;
 mod setting_up;

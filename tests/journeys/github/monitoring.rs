@@ -151,3 +151,42 @@ fn a_pull_request_that_someone_else_merges_or_closes_ends_the_task() {
         assert_eq!((hub.github.writes().len(), hub.ask(&["gc"])[0]["removed"].as_bool()), (2, Some(merges)));
     }
 }
+
+#[test]
+fn a_workflow_that_runs_again_replaces_its_failed_run() {
+    let hub = requiring_build();
+    let task = hub.delivered(vec![("CI fails", vec![Step::Say("That is CI's own fault.".into())])]);
+    hub.github.run_ci(REPO, &hub.head(2), "build", "cancelled", "");
+    waits_for(&task, "checks still fail");
+
+    hub.github.trigger_again(REPO, &hub.head(2));
+    hub.github.run_ci(REPO, &hub.head(2), "build", "success", "");
+
+    eventually("the merge request", || task.show()["state"] == "awaitingMergeApproval");
+}
+
+#[test]
+fn a_branch_that_must_be_up_to_date_gets_the_base_and_a_method_that_the_rules_allow() {
+    let merge_methods = vec!["merge".into()];
+    let hub = hub_with(Rules { up_to_date: true, required_approvals: 1, merge_methods, ..Rules::default() });
+    let task = hub.delivered(vec![("has moved", vec![])]);
+    let base = hub.github.push_as("maintainer", REPO, "main", &[("other", "")]);
+    hub.github.review_as("maintainer", REPO, 2, "APPROVE", "");
+
+    assert_eq!(task.approve(&[]), "delivery");
+    assert_has(&task.sheet(), "Will write   merge #2");
+    assert_eq!(hub.github.git(REPO, &["rev-parse", &format!("{}^2", hub.head(2))]), base);
+    assert_has(&hub.refusal(&["github", "merge", "2", "--method", "squash"]), "are [\"merge\"]");
+}
+
+#[test]
+fn a_task_says_so_when_its_app_is_gone() {
+    let hub = hub_with(Rules { required_approvals: 1, ..Rules::default() });
+    let task = hub.delivered(vec![]);
+    waits_for(&task, "it needs an approving review");
+
+    hub.github.uninstall_app(REPO);
+    hub.github.expire_tokens();
+
+    waits_for(&task, "the pull request cannot be followed");
+}

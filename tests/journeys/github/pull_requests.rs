@@ -27,7 +27,7 @@ fn a_task_continues_on_the_branch_with_all_that_it_already_needs() {
     hub.github.on_push(pass_ci);
     let task = hub.play(&script(vec![scripted_fix()]), &[&hub.url("pull", number)]);
 
-    assert_has(&task.sheet(), "These checks fail: build");
+    assert_has(&task.sheet(), "It has 1 failing check");
     assert_eq!(task.advance("awaitingMergeApproval"), ["preparation", "delivery"]);
     assert!(["RED-LOG", "SHOULD-ADD", "conflicts with your work"].iter().all(|words| task.log().contains(words)));
     assert_eq!((task.count_events("turnEnded"), hub.github.git(REPO, &["rev-parse", "feature^"])), (1, head));
@@ -60,6 +60,7 @@ fn a_fork_that_cannot_be_pushed_to_is_refused_before_planning_and_can_be_replace
     assert!(task.evidence() == ["tests passed"] && !task.log().contains("Instructions from"));
     assert_eq!(hub.github.git(REPO, &["log", "-2", "--format=%an", &task.branch()]), "Operator\noutsider");
     assert_has(&hub.github.pull(REPO, 2).issue.body, "This takes the place of #1");
+    assert_eq!(hub.github.pull(REPO, 2).issue.title, "An idea");
 }
 
 #[test]
@@ -86,4 +87,48 @@ fn a_review_task_changes_nothing_and_proposes_a_review_with_inline_comments() {
         (2, "**Blocking.** Ask ＠owner.\n```suggestion\nthree\n```")
     );
     assert_eq!((hub.github.writes().len(), task.count_events("turnEnded")), (1, 0));
+}
+
+#[test]
+fn policy_sees_what_a_merge_brings_in_and_a_push_to_the_default_branch() {
+    let hub = Hub::new();
+    hub.github.push_as("maintainer", REPO, "ci", &[(".github/workflows/x.yml", "")]);
+    let number = hub.github.open_pull_as("maintainer", REPO, "ci", "main", "CI", "Fixes #9").to_string();
+    let deny = |capability: &str| {
+        hub.set(
+            "policy.toml",
+            &format!("[[rule]]\nname = \"no\"\ncapabilities = [\"{capability}\"]\ndecision = \"deny\""),
+        )
+    };
+
+    let sheet = Task { world: &hub, id: text(&hub.ask(&["github", "merge", &number])["id"]).into() }.sheet();
+    assert!(sheet.contains(".github/workflows/x.yml (") && sheet.contains("its description closes #9"), "{sheet}");
+    for capability in ["workflows", "change"] {
+        deny(capability);
+        assert_has(&hub.refusal(&["github", "merge", &number]), &format!("policy denies `{capability}`"));
+    }
+    deny("merge");
+    hub.commit(&[("sneaked", "")]);
+    assert_has(&hub.refusal(&["github", "push", "main"]), "policy denies `merge`");
+}
+
+#[test]
+fn a_maintainers_login_may_use_a_forks_invitation_but_not_its_default_branch() {
+    let hub = Hub::without_app();
+    write_program(&hub.bin.join("gh"), &format!("echo {}", hub.github.add_user("maintainer")));
+    let (number, fork) = (outsiders(&hub), "outsider/calc");
+    hub.ask(&["repo", "add", &hub.key(), "--use-login"]);
+    hub.ask(&["repo", "add", &hub.github.git_url(fork), "--use-login"]);
+    hub.github.set_maintainer_can_modify(REPO, number, false);
+    assert_has(&hub.refusal(&["task", "new", &hub.url("pull", number)]), "there is no write access");
+    hub.github.push_as("outsider", fork, "main", &[("more", "")]);
+    let from_main = hub.github.open_pull_as("outsider", REPO, "outsider:main", "main", "More", "");
+    assert_has(&hub.refusal(&["task", "new", &hub.url("pull", from_main)]), "never writes to a default branch");
+
+    hub.github.set_maintainer_can_modify(REPO, number, true);
+    let task = hub.play(&script(vec![scripted_fix()]), &[&hub.url("pull", number)]);
+    task.advance("awaitingDeliveryApproval");
+    task.approve(&[]);
+
+    eventually("the push", || hub.github.file(fork, "idea", "calc.sh").unwrap().contains("$1 + $2"));
 }

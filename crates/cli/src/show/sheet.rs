@@ -66,6 +66,8 @@ pub fn sheet(sheet: &Sheet) -> Document {
             if landing.action.mutation().is_some() {
                 writes::remote_checks(&mut document, &landing.remote_checks);
             }
+            document
+                .list("Take care", &landing.flags, |document, label, flag| document.paragraph(label, warning, flag));
         }
         Subject::Errand(errand) => {
             change(&mut document, sheet, true);

@@ -105,6 +105,7 @@ pub enum Report {
         base: CommitId,
     },
     MergedElsewhere,
+    MergedWithout,
     /// The precondition holds, and it is about to write.
     Intend,
     /// The precondition no longer holds, for this reason.

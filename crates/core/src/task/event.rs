@@ -283,7 +283,16 @@ impl Task {
             Event::RepairBegan => self.repairs += 1,
             Event::TurnEnded { heard, summary } => {
                 self.summary = Some(summary.clone());
-                self.inbox.drain(..self.inbox.len().min(*heard));
+                for feedback in self.inbox.drain(..self.inbox.len().min(*heard)) {
+                    let is_answered = |thread: &&mut super::ReviewThread| match &feedback {
+                        Feedback::Comment { thread: Some(heard), .. } => heard.id == thread.id,
+                        other => matches!(other, Feedback::Note { .. }),
+                    };
+                    self.threads
+                        .iter_mut()
+                        .filter(is_answered)
+                        .for_each(|thread| thread.answer = Some(summary.clone()));
+                }
                 self.turn_due = !self.inbox.is_empty();
                 self.thread.iter_mut().for_each(|thread| thread.briefed = true);
             }

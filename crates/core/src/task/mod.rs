@@ -196,6 +196,9 @@ pub struct ReviewThread {
     pub last: u64,
     /// The head at that time.
     pub head: CommitId,
+    pub path: String,
+    /// The last words of the turn that heard it, or of a later one that heard the operator.
+    pub answer: Option<Digest>,
 }
 
 /// Names one piece of feedback.
@@ -229,6 +232,8 @@ pub enum Ending {
     },
     /// The base branch came to hold the change without Patchwright.
     MergedElsewhere,
+    /// Its pull request was merged before the last commit reached it.
+    MergedWithout,
     /// Its pull request was closed without a merge.
     Closed,
     Reviewed,

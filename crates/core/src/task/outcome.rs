@@ -126,6 +126,7 @@ impl Draft {
                 self.repair_or_fail([Feedback::BaseMoved { base }], &trouble);
             }
             (Effect::Propose | Effect::Inspect, Report::MergedElsewhere) => self.end(Ending::MergedElsewhere),
+            (Effect::Propose | Effect::Inspect, Report::MergedWithout) => self.end(Ending::MergedWithout),
             (Effect::Write(action), Report::Intend) => self.intend(action)?,
             (Effect::Write(_) | Effect::Watch, Report::Stale(why)) => self.stale(&why),
             _ => return None,

@@ -113,6 +113,10 @@ impl Task {
             }
             Some(Ending::NoChange { left_out }) => self.why_unchanged(left_out),
             Some(Ending::MergedElsewhere) => format!("{branch} already has the change"),
+            Some(Ending::MergedWithout) => format!(
+                "its pull request was merged without its last commit, which `patchwright task diff {}` still shows",
+                self.id
+            ),
             Some(Ending::Closed) => "its pull request was closed without a merge".into(),
             Some(Ending::Reviewed) => "the review was submitted".into(),
             Some(Ending::DeliveredToClone) => "its branch is in your clone, and nothing went to GitHub".into(),

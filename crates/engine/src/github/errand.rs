@@ -2,8 +2,9 @@
 
 use patchwright_core::link::{Address, Link, Source};
 use patchwright_core::notice::marked;
+use patchwright_core::policy::Capability;
 use patchwright_core::preview::Errand;
-use patchwright_core::remote::{InlineComment, MergeMethod, Mutation, PullAt, Remote, wording};
+use patchwright_core::remote::{InlineComment, Mutation, PullAt, Remote, wording};
 use patchwright_core::task::Request;
 use patchwright_core::{CommitId, Digest, Problem};
 use patchwright_github::model::{Pull, Repository as Described};
@@ -12,7 +13,7 @@ use patchwright_protocol::wish::Wish;
 use serde_json::Value;
 
 use super::place::{Place, remotes};
-use super::{Reach, pull};
+use super::{Reach, merging, pull};
 use crate::engine::Engine;
 use crate::failure::Result;
 use crate::machine::unique_name;
@@ -21,18 +22,6 @@ use crate::repo::operator::Repository;
 use crate::store::Text;
 
 const LONGEST_TEXT: usize = 65_000;
-
-/// The one in the settings, else the first of squash, merge and rebase that the repository allows.
-pub fn merge_method(chosen: Option<MergeMethod>, repository: &Described) -> MergeMethod {
-    let allowed = [
-        (repository.allow_squash_merge, MergeMethod::Squash),
-        (repository.allow_merge_commit, MergeMethod::Merge),
-        (repository.allow_rebase_merge, MergeMethod::Rebase),
-    ];
-    chosen
-        .or(allowed.into_iter().find(|(is_allowed, _)| *is_allowed != Some(false)).map(|(_, method)| method))
-        .unwrap_or(MergeMethod::Merge)
-}
 
 struct Resolver<'a> {
     engine: &'a Engine,
@@ -44,6 +33,7 @@ struct Resolver<'a> {
     mirror: Mirror,
     texts: Vec<Text>,
     range: Option<(CommitId, CommitId)>,
+    flags: Vec<String>,
 }
 
 impl Engine {
@@ -74,20 +64,27 @@ impl Engine {
             mirror,
             texts: vec![],
             range: None,
+            flags: vec![],
         };
         let mutation = resolver.resolve(wish).await?;
 
-        let Resolver { place, reach, remote, described, mirror, mut texts, range, .. } = resolver;
+        let Resolver { place, reach, remote, described, mirror, mut texts, range, flags, .. } = resolver;
         mutation
             .capabilities()
             .iter()
             .try_for_each(|(capability, subject)| place.settings.policy.permit(*capability, subject).map(drop))?;
+        // Writing to the default branch is a merge by another road.
+        if matches!(&mutation, Mutation::Push { branch, .. } | Mutation::DeleteBranch { branch, .. } if *branch == described.default_branch)
+        {
+            place.settings.policy.permit(Capability::Merge, described.default_branch.as_str())?;
+        }
         let commits = match &range {
             Some((from, to)) => mirror.commits_between(from, to).await?,
             None => vec![],
         };
         let unverified = range.as_ref().map(|_| "Patchwright has not checked or reviewed these commits".to_owned());
-        let (title, flags) = (mutation.to_string(), reach.warning(&mutation).into_iter().chain(unverified).collect());
+        let (title, flags) =
+            (mutation.to_string(), reach.warning(&mutation).into_iter().chain(unverified).chain(flags).collect());
         let errand = Errand { action: reach.write(&remote, mutation, 0)?, commits, range, flags };
         let (goal, link) = (
             Text::new(&title),
@@ -283,12 +280,8 @@ impl Resolver<'_> {
             Wish::Merge { method } => {
                 let (pull, base, base_commit) = self.landing().await?;
                 let chosen = method.or(self.place.settings.config.github(&(&self.remote).into())?.merge_method);
-                Mutation::Merge {
-                    pull,
-                    base,
-                    base_commit: Some(base_commit),
-                    method: merge_method(chosen, &self.described),
-                }
+                let method = merging::method(&self.reach.api, &self.remote.name, &base, chosen).await?;
+                Mutation::Merge { pull, base, base_commit: Some(base_commit), method }
             }
             Wish::Enqueue => self.landing().await.map(|(pull, base, _)| Mutation::Enqueue { pull, base })?,
         })
@@ -299,12 +292,12 @@ impl Resolver<'_> {
         let base = self.fetch(&now.base.branch.reference()).await?;
         pull.head = self.fetch(&format!("refs/pull/{}/head", pull.number)).await?;
         self.show(&base, &pull.head).await?;
+        self.flags = merging::flags(&self.place.settings.policy, &self.mirror, &now, &base, &pull.head).await?;
         Ok((pull, now.base.branch, base))
     }
 
     async fn first_of_thread(&self, comment: u64) -> Result<u64> {
-        let all: Vec<patchwright_github::model::Comment> =
-            self.reach.api.all(&format!("/repos/{}/pulls/{}/comments", self.remote.name, self.number()?), None).await?;
+        let all = self.reach.api.review_comments(&self.remote.name, self.number()?).await?;
         all.iter()
             .find(|found| found.id == comment)
             .map(|found| found.in_reply_to_id.unwrap_or(comment))

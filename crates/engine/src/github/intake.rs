@@ -3,16 +3,16 @@
 use std::path::Path;
 
 use patchwright_core::link::{Address, Link, PullMode, Source};
-use patchwright_core::problem::{counted, some_of};
+use patchwright_core::problem::counted;
 use patchwright_core::pull::CheckStatus;
-use patchwright_core::remote::Remote;
+use patchwright_core::remote::{Remote, Writer};
 use patchwright_core::{BranchName, Problem};
 use patchwright_github::model::{Comment, State, User};
 use patchwright_protocol::call::GithubOptions;
 
 use super::place::{Place, remotes};
 use super::pull::Snapshot;
-use super::{Reach, words};
+use super::{Reach, seen};
 use crate::engine::Engine;
 use crate::failure::Result;
 use crate::settings::Settings;
@@ -30,7 +30,7 @@ pub struct Intake {
 
 impl Engine {
     /// The fork in the settings, else the clone's `origin` where its `upstream` is the repository.
-    async fn push_target(&self, remote: &Remote, checkout: &Path, settings: &Settings) -> Result<Remote> {
+    pub(super) async fn push_target(&self, remote: &Remote, checkout: &Path, settings: &Settings) -> Result<Remote> {
         let known = remotes(checkout);
         let named = |wanted: &str| {
             known
@@ -122,7 +122,7 @@ impl Engine {
                 let snapshot = Snapshot::read(&reach.api, &remote.name, number, None).await?;
                 let (pull, order) = (&snapshot.pull, order_for(&snapshot, &remote, mode));
                 let push_to = if mode == PullMode::Continue {
-                    self.own_branch(&snapshot, &remote, &place.settings).await?
+                    self.own_branch(&snapshot, &reach, &remote, &place.settings).await?
                 } else {
                     own_target
                 };
@@ -140,24 +140,31 @@ impl Engine {
 
         let mut parts = vec![order];
         parts.extend((!more.is_empty()).then(|| format!("The operator adds: {more}")));
-        parts.extend([UNTRUSTED.into(), words::quoted("Title", Some(&issue.title))]);
-        parts.push(words::quoted(
+        parts.extend([UNTRUSTED.into(), seen::quoted_plain("Title", &issue.title)]);
+        parts.push(seen::quoted(
             &format!("Description, by {}", login(issue.user.as_ref()).unwrap_or("a deleted user")),
             issue.body.as_deref(),
         ));
         parts.extend(discussion(&reach, &remote, number, options.includes_outsiders).await?);
         let (title, link) = (
-            format!("#{number} {}", words::as_seen(&issue.title)),
+            format!("#{number} {}", patchwright_core::visible::text(&issue.title)),
             Link { remote, push_to, source, has_clone: place.is_clone },
         );
         Ok(Intake { place, link, base_branch, title, goal: parts.join("\n\n") })
     }
 
     /// Where the pull request's branch is. Whether we may push there is found out before any planning.
-    async fn own_branch(&self, snapshot: &Snapshot, remote: &Remote, settings: &Settings) -> Result<Remote> {
+    async fn own_branch(
+        &self,
+        snapshot: &Snapshot,
+        base: &Reach,
+        remote: &Remote,
+        settings: &Settings,
+    ) -> Result<Remote> {
         let offer = "--review proposes a review with suggestions; --replace opens a new pull request on top of its commits, which keeps their author";
         let gone = || Problem::new("the pull request's fork has been deleted", offer);
         let fork = snapshot.pull.head.repo.as_ref().ok_or_else(gone)?;
+        let is_default = fork.default_branch == snapshot.pull.head.branch;
         let fork = Remote { host: remote.host.clone(), name: fork.full_name.clone(), id: fork.id };
         let reach = self.reach_anew(&(&fork).into(), settings).await?;
         let refusal = |why: &str| {
@@ -166,13 +173,17 @@ impl Engine {
                 offer,
             )
         };
-        reach.writer.as_ref().map_err(|problem| refusal(&problem.message))?;
-        reach
-            .may_write
-            .iter()
-            .any(|name| name == "contents")
-            .then_some(fork.clone())
-            .ok_or_else(|| refusal("there is no write access"))
+        let is_invited = match reach.writer.as_ref().map_err(|problem| refusal(&problem.message))? {
+            Writer::App { .. } => false,
+            Writer::Login { .. } if is_default => {
+                return Err(refusal("your own login never writes to a default branch"));
+            }
+            Writer::Login { login } => {
+                snapshot.pull.maintainer_can_modify && base.is_writer(&remote.name, login).await? == Some(true)
+            }
+        };
+        let may_push = is_invited || reach.may_write.iter().any(|name| name == "contents");
+        may_push.then(|| fork.clone()).ok_or_else(|| refusal("there is no write access"))
     }
 }
 
@@ -182,7 +193,7 @@ fn login(user: Option<&User>) -> Option<&str> {
 
 async fn is_writer(reach: &Reach, remote: &Remote, user: Option<&User>) -> Result<bool> {
     match login(user) {
-        Some(login) => reach.is_writer(&remote.name, login).await,
+        Some(login) => Ok(reach.is_writer(&remote.name, login).await? == Some(true)),
         None => Ok(false),
     }
 }
@@ -191,7 +202,7 @@ fn order_for(snapshot: &Snapshot, remote: &Remote, mode: PullMode) -> String {
     let (number, failing) = (snapshot.pull.number, snapshot.facts(false, false).named(CheckStatus::Failed));
     let open = snapshot.graph.threads.iter().filter(|thread| !thread.is_resolved).count();
     let troubles = [
-        (!failing.is_empty()).then(|| format!("\n- These checks fail: {}", some_of(&failing))),
+        (!failing.is_empty()).then(|| format!("\n- It has {}", counted(failing.len(), "failing check"))),
         (open > 0).then(|| format!("\n- It has {}", counted(open, "open review thread"))),
         (snapshot.pull.mergeable == Some(false)).then(|| "\n- It conflicts with its base".into()),
     ];
@@ -214,7 +225,7 @@ async fn discussion(reach: &Reach, remote: &Remote, number: u64, includes_outsid
         if !writers.contains_key(author) {
             writers.insert(author, includes_outsiders || is_writer(reach, remote, comment.user.as_ref()).await?);
         }
-        parts.extend(writers[author].then(|| words::quoted(&format!("Comment by {author}"), comment.body.as_deref())));
+        parts.extend(writers[author].then(|| seen::quoted(&format!("Comment by {author}"), comment.body.as_deref())));
     }
     let left_out = comments.len() - parts.len();
     parts.reverse();

@@ -2,9 +2,11 @@
 
 pub mod errand;
 pub mod intake;
+pub mod merging;
 pub mod place;
 pub mod pull;
 mod relay;
+pub mod seen;
 pub mod words;
 
 use std::collections::HashMap;
@@ -137,12 +139,16 @@ impl Reach {
         ))
     }
 
-    /// Whether this person may push. Whoever cannot be looked up is an outsider.
-    pub async fn is_writer(&self, name: &RepositoryName, login: &str) -> Result<bool> {
+    /// Whether this person may push. GitHub tells only those who may push themselves.
+    pub async fn is_writer(&self, name: &RepositoryName, login: &str) -> Result<Option<bool>> {
+        if self.api.token.is_none() {
+            return Ok(None);
+        }
         let path = format!("/repos/{name}/collaborators/{}/permission", patchwright_github::api::escape(login));
         match self.api.get::<serde_json::Value>(&path).await {
-            Ok(answer) => Ok(matches!(answer["permission"].as_str(), Some("admin" | "write"))),
-            Err(patchwright_github::Failure::Refused { .. }) => Ok(false),
+            Ok(answer) => Ok(Some(matches!(answer["permission"].as_str(), Some("admin" | "write")))),
+            Err(patchwright_github::Failure::Refused { status: 403, .. }) => Ok(None),
+            Err(failure) if failure.is_not_found() => Ok(Some(false)),
             Err(failure) => Err(failure.into()),
         }
     }

@@ -81,7 +81,12 @@ impl Engine {
     pub async fn add_repository(&self, wish: AddRepository) -> Result<RepositoryView> {
         let address: Address = wish.name.parse()?;
         let place = self.place_of(&address, &wish.directory).await?;
-        self.reach_anew(&address, &place.settings).await?.repository(&address).await?;
+        let (remote, _) = self.reach_anew(&address, &place.settings).await?.repository(&address).await?;
+        let push_to = match wish.push_to {
+            None if wish.use_login => Some(self.push_target(&remote, &place.path, &place.settings).await?.name)
+                .filter(|fork| *fork != remote.name),
+            named => named,
+        };
         let (path, what) = (self.home.config(), "change config.toml");
         let text = String::from_utf8(read_optional(&path).or_cannot(what)?).or_cannot(what)?;
         let mut config: toml_edit::DocumentMut = text.parse().or_cannot(what)?;
@@ -92,7 +97,7 @@ impl Engine {
         all.as_table_mut().into_iter().for_each(|table| table.set_implicit(true));
         let own = all[&key].or_insert(toml_edit::table());
         let clone = place.is_clone.then(|| place.path.display().to_string());
-        let texts = [("path", clone), ("push_to", wish.push_to.map(|name| name.to_string()))]
+        let texts = [("path", clone), ("push_to", push_to.map(|name| name.to_string()))]
             .map(|(key, text)| (key, text.map(toml_edit::value)));
         for (key, value) in texts.into_iter().chain([("use_login", wish.use_login.then(|| toml_edit::value(true)))]) {
             value.into_iter().for_each(|value| own[key] = value);

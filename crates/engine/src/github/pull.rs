@@ -1,10 +1,10 @@
 //! Reads where a pull request stands, for one exact head.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use patchwright_core::id::RepositoryName;
 use patchwright_core::pull::{CheckStatus, Facts, RemoteCheck};
-use patchwright_core::{CommitId, Digest};
+use patchwright_core::{BranchName, CommitId, Digest, Timestamp};
 use patchwright_github::model::{Pull, User, branch_path};
 use patchwright_github::{Api, Failure};
 use serde::Deserialize;
@@ -67,6 +67,7 @@ pub struct Review {
     pub body: Option<String>,
     pub user: Option<User>,
     pub commit_id: Option<String>,
+    pub submitted_at: Option<Timestamp>,
 }
 
 /// A check run or a commit status.
@@ -117,7 +118,7 @@ pub async fn reported(api: &Api, name: &RepositoryName, commit: &CommitId) -> Re
         tokio::try_join!(api.all::<Value>(&runs, Some("check_runs")), api.all::<Value>(&statuses, Some("statuses")))?;
     let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
     runs.sort_by_key(|run| run["id"].as_u64());
-    let mut newest = BTreeMap::new();
+    let (mut newest, workflows) = (BTreeMap::new(), workflows(api, name, commit, &runs).await?);
     for run in runs {
         let status = match (run["status"].as_str(), run["conclusion"].as_str()) {
             (Some("completed"), Some("success")) => CheckStatus::Passed,
@@ -129,8 +130,9 @@ pub async fn reported(api: &Api, name: &RepositoryName, commit: &CommitId) -> Re
             run["id"].as_u64().filter(|_| run["app"]["slug"] == "github-actions"),
             ["title", "summary", "text"].map(|part| text(&run["output"][part])),
         );
-        // Two workflows can each have a job of this name.
-        let key = (text(&run["name"]), run["check_suite"]["id"].as_u64());
+        // Two workflows can each have a job of this name, but a workflow that runs again replaces its earlier run.
+        let suite = run["check_suite"]["id"].to_string();
+        let key = (text(&run["name"]), workflows.get(&suite).cloned().unwrap_or(suite));
         newest.insert(
             key,
             Reported { check: RemoteCheck { name: text(&run["name"]), status }, job, summary: summary.join("\n") },
@@ -151,14 +153,49 @@ pub async fn reported(api: &Api, name: &RepositoryName, commit: &CommitId) -> Re
     Ok(newest.into_values().chain(statuses).collect())
 }
 
+/// The workflow and event behind each check suite. It is asked for only where two checks share a name.
+async fn workflows(
+    api: &Api,
+    name: &RepositoryName,
+    commit: &CommitId,
+    checks: &[Value],
+) -> Result<BTreeMap<String, String>, Failure> {
+    if checks.iter().map(|check| check["name"].as_str()).collect::<BTreeSet<_>>().len() == checks.len() {
+        return Ok(BTreeMap::new());
+    }
+    let runs = api.all(&format!("/repos/{name}/actions/runs?head_sha={commit}"), Some("workflow_runs")).await;
+    let named =
+        |run: &Value| (run["check_suite_id"].to_string(), format!("{} on {}", run["workflow_id"], run["event"]));
+    Ok(if_offered(runs)?.iter().map(named).collect())
+}
+
+fn if_offered(list: Result<Vec<Value>, Failure>) -> Result<Vec<Value>, Failure> {
+    match list {
+        Err(Failure::Refused { status: 403 | 404, .. }) => Ok(vec![]),
+        list => list,
+    }
+}
+
+/// Some plans and older servers have no rulesets. The merge state still shows what holds a merge back.
+pub async fn rules(api: &Api, name: &RepositoryName, branch: &BranchName) -> Result<Vec<Value>, Failure> {
+    if_offered(api.all(&format!("/repos/{name}/rules/branches/{}", branch_path(branch)), None).await)
+}
+
+/// The reviewers who may push. Each comment in a thread belongs to a review, and anyone may ask this.
+pub async fn reviewing_writers(api: &Api, name: &RepositoryName, number: u64) -> Result<BTreeSet<String>, Failure> {
+    let query = "($owner: String!, $name: String!, $number: Int!) {
+      repository(owner: $owner, name: $name) { pullRequest(number: $number) {
+        reviews(last: 100) { nodes { authorCanPushToRepository author { login } } }
+      } }
+    }";
+    let data: Value = api.query(query, json!({ "owner": name.owner(), "name": name.name(), "number": number })).await?;
+    let reviews = data["repository"]["pullRequest"]["reviews"]["nodes"].as_array().into_iter().flatten();
+    let writers = reviews.filter(|review| review["authorCanPushToRepository"] == true);
+    Ok(writers.filter_map(|review| review["author"]["login"].as_str().map(String::from)).collect())
+}
+
 async fn required(api: &Api, name: &RepositoryName, pull: &Pull) -> Result<Vec<String>, Failure> {
-    let rules =
-        match api.all::<Value>(&format!("/repos/{name}/rules/branches/{}", branch_path(&pull.base.branch)), None).await
-        {
-            // Some plans and older servers have no rulesets. The merge state still shows what holds it back.
-            Err(Failure::Refused { status: 403 | 404, .. }) => vec![],
-            rules => rules?,
-        };
+    let rules = rules(api, name, &pull.base.branch).await?;
     let checks = rules.iter().filter_map(|rule| rule["parameters"]["required_status_checks"].as_array()).flatten();
     Ok(checks.filter_map(|check| check["context"].as_str().map(String::from)).collect())
 }
@@ -166,13 +203,12 @@ async fn required(api: &Api, name: &RepositoryName, pull: &Pull) -> Result<Vec<S
 impl Snapshot {
     pub async fn read(api: &Api, name: &RepositoryName, number: u64, earlier: Option<&Self>) -> Result<Self, Failure> {
         let pull = api.pull(name, number).await?;
-        let (reviews, comments) =
-            (format!("/repos/{name}/pulls/{number}/reviews"), format!("/repos/{name}/pulls/{number}/comments"));
-        let (reported, required, reviews, comments): (_, _, Vec<Review>, Vec<patchwright_github::model::Comment>) = tokio::try_join!(
+        let reviews = format!("/repos/{name}/pulls/{number}/reviews");
+        let (reported, required, reviews, comments): (_, _, Vec<Review>, _) = tokio::try_join!(
             reported(api, name, &pull.head.sha),
             required(api, name, &pull),
             api.all(&reviews, None),
-            api.all(&comments, None)
+            api.review_comments(name, number)
         )?;
         let fingerprint = Digest::of_value(&(
             (&pull.head.sha, &pull.base.sha, pull.draft, pull.mergeable, &pull.merged_at, &required),
@@ -197,9 +233,15 @@ impl Snapshot {
         Ok(Self { pull, graph, reported, required, reviews, comments, fingerprint, reads })
     }
 
+    /// Whether the repository's rules want the base merged in first.
+    pub fn is_behind(&self) -> bool {
+        self.graph.head_ref_oid == self.pull.head.sha.as_str() && self.graph.merge_state_status == "BEHIND"
+    }
+
     pub fn facts(&self, expects_checks: bool, checks_are_due: bool) -> Facts {
         let is_of_head = self.graph.head_ref_oid == self.pull.head.sha.as_str();
         Facts {
+            address: self.pull.html_url.clone(),
             is_draft: self.pull.draft,
             is_queued: self.graph.is_in_merge_queue,
             is_mergeable: self.pull.mergeable,

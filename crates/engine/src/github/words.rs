@@ -1,55 +1,9 @@
-//! Text on its way from GitHub to the agent, and from the task to GitHub.
+//! The text of a pull request that a task opens.
 
 use patchwright_core::evidence::{Confinement, Evidence, Kind, ReviewReport, Status};
 use patchwright_core::notice::harmless;
-use pulldown_cmark::{Event, Parser, Tag};
 
-use crate::agent::prompt::quote;
 use crate::repo::mirror::Files;
-
-/// What a reader of the page sees. HTML, link definitions and image descriptions can all hide words from them.
-pub fn as_seen(markdown: &str) -> String {
-    let markdown = markdown.replace("\r\n", "\n");
-    let events = Parser::new(&markdown).into_offset_iter();
-    let mut hidden: Vec<_> =
-        events.reference_definitions().iter().map(|(_, definition)| (definition.span.clone(), String::new())).collect();
-    for (event, range) in events {
-        match event {
-            Event::InlineHtml(_) => hidden.push((range, String::new())),
-            Event::Start(Tag::HtmlBlock) => hidden.push((range.clone(), between_tags(&markdown[range]))),
-            Event::Start(Tag::Image { dest_url, .. }) => hidden.push((range, format!("(image: {dest_url})"))),
-            _ => {}
-        }
-    }
-    hidden.sort_by_key(|(range, _)| range.start);
-    let (mut seen, mut from) = (String::new(), 0);
-    for (range, replacement) in hidden {
-        if range.start >= from {
-            seen.extend([&markdown[from..range.start], &replacement]);
-            from = range.end;
-        }
-    }
-    seen += &markdown[from..];
-    patchwright_core::visible::text(seen.trim()).into_owned()
-}
-
-/// The words of an HTML block, without its comments and tags.
-fn between_tags(mut html: &str) -> String {
-    let mut words = String::new();
-    while let Some((before, tag)) = html.split_once('<') {
-        words += before;
-        html = tag.split_once(if tag.starts_with("!--") { "-->" } else { ">" }).map_or("", |(_, rest)| rest);
-    }
-    words + html
-}
-
-pub fn quoted(heading: &str, markdown: Option<&str>) -> String {
-    let text = crate::process::output::Clip::of(
-        &patchwright_core::redact::redact(&as_seen(markdown.unwrap_or_default())),
-        32 << 10,
-    );
-    format!("{heading}:\n{}", quote(&text))
-}
 
 pub fn template(files: &dyn Files) -> String {
     let is_template = |path: &&String| {
@@ -146,21 +100,6 @@ fn without_comments(template: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn what_the_page_hides_is_left_out_and_code_stays() {
-        let markdown = "Fix <!-- SECRET --> it <a title=\"SECRET\">now</a>\r\n\r\n<!--\nSECRET\n\nSECRET\n-->\n\n[//]: # (SECRET)\n\n![SECRET](a.png)\n\n\
-            <details><summary>Log</summary>\n\n```html\n<!-- kept -->\n```\n\n`Vec<u8>`\u{e0041}\n\n<!-- SECRET";
-        let seen = as_seen(markdown);
-
-        assert!(!seen.contains("SECRET"), "{seen}");
-        assert!(
-            ["Fix  it now", "(image: a.png)", "Log", "<!-- kept -->", "`Vec<u8>`<U+E0041>"]
-                .iter()
-                .all(|words| seen.contains(words)),
-            "{seen}"
-        );
-    }
 
     #[test]
     fn the_body_follows_the_template_and_only_the_link_closes() {

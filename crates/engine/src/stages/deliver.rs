@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use patchwright_core::policy::Capability;
+use patchwright_core::policy::{Capability, Policy};
 use patchwright_core::preview::{Action, Change, Landing};
 use patchwright_core::problem::some_of;
 use patchwright_core::redact::redact;
@@ -16,7 +16,7 @@ use crate::repo::checkout::Purpose;
 
 /// What the sheet must point out about the files. Refuses those that policy denies.
 pub async fn flags(job: &Job, since: &CommitId, change: &Change) -> Result<Vec<String>> {
-    let (mirror, mut flagged) = (job.mirror(), BTreeMap::<_, Vec<_>>::new());
+    let mirror = job.mirror();
     let mut paths = mirror.changed_paths((since.clone(), change.head.clone())).await?;
     // What a merge of the base brought in is not the task's.
     if job.task.delivered.is_some() {
@@ -24,27 +24,27 @@ pub async fn flags(job: &Job, since: &CommitId, change: &Change) -> Result<Vec<S
             mirror.changed_paths((change.base.clone(), change.head.clone())).await?.into_iter().collect();
         paths.retain(|path| own.contains(path));
     }
+    let steer =
+        format!("`patchwright task steer {}` can tell the agent to undo that; or change policy.toml", job.task.id);
+    let mut flags =
+        confirmed_paths(&job.settings()?.policy, paths).map_err(|denial| Problem::new(denial.message, steer))?;
+    let left_out = job.checkout(Purpose::Work).left_out().await.unwrap_or_default();
+    flags.extend(
+        (!left_out.is_empty())
+            .then(|| redact(&format!("not included, since git ignores them: {}", some_of(&left_out)))),
+    );
+    Ok(flags)
+}
+
+/// A line for each rule that wants some of these paths pointed out.
+pub fn confirmed_paths(policy: &Policy, paths: Vec<String>) -> Result<Vec<String>> {
+    let mut flagged = BTreeMap::<_, Vec<_>>::new();
     for path in paths {
-        let steer =
-            format!("`patchwright task steer {}` can tell the agent to undo that; or change policy.toml", job.task.id);
-        if let Some(rule) = job
-            .settings()?
-            .policy
-            .permit(Capability::Change, &path)
-            .map_err(|denial| Problem::new(denial.message, steer))?
-        {
+        if let Some(rule) = policy.permit(Capability::Change, &path)? {
             flagged.entry(rule.cite()).or_default().push(path);
         }
     }
-    let left_out = job.checkout(Purpose::Work).left_out().await.unwrap_or_default();
-    let left_out =
-        (!left_out.is_empty()).then(|| format!("not included, since git ignores them: {}", some_of(&left_out)));
-    Ok(flagged
-        .iter()
-        .map(|(rule, paths)| format!("{} ({rule})", some_of(paths)))
-        .chain(left_out)
-        .map(|flag| redact(&flag))
-        .collect())
+    Ok(flagged.iter().map(|(rule, paths)| redact(&format!("{} ({rule})", some_of(paths)))).collect())
 }
 
 /// `instead` says why a task for GitHub cannot go there.
@@ -128,6 +128,7 @@ pub async fn inspect(job: &Job) -> Result<()> {
         commits,
         checked,
         remote_checks: vec![],
+        flags: vec![],
         action,
     })))
     .await

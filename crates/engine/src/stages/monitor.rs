@@ -11,10 +11,11 @@ use patchwright_core::{CommitId, Problem};
 use patchwright_github::Failure;
 use patchwright_github::model::State;
 
-use super::{commit, publish, wants};
+use super::{commit, meanwhile, publish, wants};
 use crate::failure::{Result, expected};
-use crate::github::Reach;
-use crate::github::errand::merge_method;
+use crate::github::{Reach, merging};
+use patchwright_core::problem::counted;
+
 use crate::github::pull::{Snapshot, reported};
 use crate::job::{Job, stopped};
 use crate::store::Text;
@@ -107,9 +108,8 @@ impl Monitor<'_> {
             return report(
                 "the pull request is no longer open",
                 match (&pull.merged_at, snapshot.graph.merge_commit()) {
-                    (None, _) => Report::Closed,
                     (Some(_), Some(commit)) if was_queued => Report::Merged(commit),
-                    (Some(_), _) => Report::MergedElsewhere,
+                    _ => meanwhile::ending(job, self.link, pull).await?,
                 },
             );
         }
@@ -127,6 +127,11 @@ impl Monitor<'_> {
                 format!("the pull request now goes into {}", pull.base.branch),
                 "change its base back, or cancel the task and run the pull request",
             ));
+        }
+
+        // Without a token, threads and the merge state cannot be read.
+        if let (None, Err(Problem { message, hint })) = (&reach.api.token, &reach.writer) {
+            return Err(Problem::new(format!("the pull request cannot be followed: {message}"), hint));
         }
 
         let is_due = is_asking || self.began.elapsed() >= job.settings()?.config.monitoring.checks_due;
@@ -184,7 +189,7 @@ impl Monitor<'_> {
     async fn landing(&self, reach: &Reach, snapshot: &Snapshot, facts: &Facts) -> Result<Next> {
         let (job, branch, head, mirror) =
             (self.job, self.job.contract()?.base_branch.clone(), self.head.clone(), self.job.mirror());
-        let (own, (remote, described)) =
+        let (own, (remote, _)) =
             (job.settings()?.config.github(&(&self.link.remote).into())?, reach.confirm(&self.link.remote).await?);
         let base = job.fetch(&remote, &branch.reference()).await?;
         let Some((result, result_tree)) = commit::merged(job, &base, &head).await? else {
@@ -198,14 +203,17 @@ impl Monitor<'_> {
             true => Mutation::Enqueue { pull, base: branch },
             false => Mutation::Merge {
                 pull,
+                method: merging::method(&reach.api, &remote.name, &branch, own.merge_method).await?,
                 base: branch,
                 base_commit: checks_result.then(|| base.clone()),
-                method: merge_method(own.merge_method, &described),
             },
         };
         // After the queue has thrown it out, a second try is a new write.
         let action = reach.write(&remote, mutation, job.task.enqueued.len() as u32)?;
         job.permit(&action)?;
+        let mut flags = merging::flags(&job.settings()?.policy, &mirror, &snapshot.pull, &base, &head).await?;
+        let open = snapshot.graph.threads.iter().filter(|thread| !thread.is_resolved).count();
+        flags.extend((open > 0).then(|| format!("it has {}", counted(open, "open review thread"))));
         let (checked, commits, base_tree) = (
             if checks_result { &result } else { &head }.clone(),
             mirror.commits_between(&base, &head).await?,
@@ -220,6 +228,7 @@ impl Monitor<'_> {
             commits,
             checked,
             remote_checks: facts.checks(),
+            flags,
             action,
         };
         Ok(Next::Report(Report::Landing(Box::new(landing)), vec![]))

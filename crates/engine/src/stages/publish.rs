@@ -11,7 +11,7 @@ use patchwright_core::{CommitId, Digest, Problem};
 use patchwright_github::api::escape;
 use patchwright_github::model::{Pull, State};
 
-use super::deliver;
+use super::{deliver, meanwhile};
 use crate::failure::{Result, expected};
 use crate::github::Reach;
 use crate::github::words::{Body, template};
@@ -78,7 +78,7 @@ pub async fn propose(job: &Job, link: &Link) -> Result<()> {
         }
         let rest = match task.pull {
             None => vec![publisher.pull_request().await?],
-            Some(number) => publisher.answers(number).await?,
+            Some(number) => publisher.answers(&reach, number).await?,
         };
         writes.extend(rest.into_iter().map(|mutation| (&reach, &link.remote, mutation)));
     }
@@ -111,7 +111,7 @@ impl Publisher<'_> {
         if let Some(number) = task.pull {
             let pull = reach.api.pull(name, number).await?;
             if pull.state != State::Open {
-                return Ok(Some(if pull.merged_at.is_some() { Report::MergedElsewhere } else { Report::Closed }));
+                return meanwhile::ending(self.job, self.link, &pull).await.map(Some);
             }
             if task.only_reviews() {
                 let again = format!("`patchwright task retry {} --replan` reviews the new head", task.id);
@@ -182,10 +182,12 @@ impl Publisher<'_> {
             Source::Pull { number, .. } => Some(format!("This takes the place of #{number}, and keeps its commits.")),
         };
         let body = self.body(&template, plan.as_ref().map_or(&last_words, |plan| &plan.summary), link, &review);
-        let (title, body) = (
-            self.keep(&harmless(commits[0].message.lines().next().unwrap_or_default())),
-            self.keep(&marked(&body, &job.task.id)),
-        );
+        let title = match self.link.source {
+            // Its head can be a merge commit.
+            Source::Pull { .. } => job.task.request.title.split_once(' ').map(|(_, title)| title),
+            _ => commits[0].message.lines().next(),
+        };
+        let (title, body) = (self.keep(&harmless(title.unwrap_or_default())), self.keep(&marked(&body, &job.task.id)));
         let (source, draft) =
             (self.link.push_to.clone(), job.settings()?.config.github(&(&self.link.remote).into())?.draft);
         Ok(Mutation::CreatePull {
@@ -199,22 +201,27 @@ impl Publisher<'_> {
         })
     }
 
-    /// A thread is resolved only if the code has changed since it was raised.
-    async fn answers(&mut self, number: u64) -> Result<Vec<Mutation>> {
-        let (task, pull, (.., last_words)) =
-            (&self.job.task, PullAt { number, head: self.change.head.clone() }, self.stored().await?);
-        let mut answers = vec![];
-        for thread in &task.threads {
-            let has_changed = thread.head != pull.head;
-            let opening = if has_changed {
-                format!("Changed in {}.", pull.head.short())
-            } else {
-                "Nothing was changed for this.".into()
+    /// A thread is resolved only if its file has changed since it was raised, and nobody has written in it since.
+    async fn answers(&mut self, reach: &Reach, number: u64) -> Result<Vec<Mutation>> {
+        let (job, pull, mut answers) = (self.job, PullAt { number, head: self.change.head.clone() }, vec![]);
+        let comments = reach.api.review_comments(&self.link.remote.name, number).await?;
+        for thread in job.task.threads.iter().filter(|thread| comments.iter().any(|comment| comment.id == thread.first))
+        {
+            let changed = job.mirror().changed_paths((thread.head.clone(), pull.head.clone())).await?;
+            let (has_changed, answer) = (changed.contains(&thread.path), thread.answer.clone());
+            let opening = match (has_changed, changed.is_empty()) {
+                (true, _) => format!("Changed in {}.", pull.head.short()),
+                (false, false) => format!("{} changes other files, and not this one.", pull.head.short()),
+                (false, true) => "Nothing was changed for this.".into(),
             };
-            let body = marked(&format!("{opening}\n\n{}", harmless(&last_words)), &(&task.id, thread));
+            let words =
+                job.engine.store.read(move |texts| answer.map(|answer| texts.text(&answer)).transpose()).await?;
+            let body =
+                marked(&format!("{opening}\n\n{}", harmless(&words.unwrap_or_default())), &(&job.task.id, thread));
             answers.push(Mutation::Reply { pull: pull.clone(), comment: thread.first, body: self.keep(&body) });
-            answers
-                .extend(has_changed.then(|| Mutation::ResolveThread { pull: pull.clone(), thread: thread.id.clone() }));
+            if has_changed && !meanwhile::has_gone_on(thread, &comments) {
+                answers.push(Mutation::ResolveThread { pull: pull.clone(), thread: thread.id.clone() });
+            }
         }
         Ok(answers)
     }

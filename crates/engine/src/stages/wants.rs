@@ -2,18 +2,19 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use patchwright_core::Digest;
 use patchwright_core::excerpt::excerpt;
-use patchwright_core::link::Link;
+use patchwright_core::link::{Link, Source};
+use patchwright_core::notice::is_marked;
 use patchwright_core::pull::CheckStatus;
 use patchwright_core::task::{Feedback, Mark, ReviewThread, Want};
+use patchwright_core::{Digest, Timestamp};
 use patchwright_github::model::{Comment, User};
 use serde::Serialize;
 
 use crate::agent::prompt::quote;
 use crate::failure::Result;
-use crate::github::pull::{Reported, Snapshot};
-use crate::github::{Reach, words};
+use crate::github::pull::{Reported, Snapshot, reviewing_writers};
+use crate::github::{Reach, seen};
 use crate::job::Job;
 use crate::process::output::Capture;
 use crate::store::Text;
@@ -37,18 +38,24 @@ fn mark(once: impl Serialize, trouble: impl Serialize) -> Mark {
 struct Audience<'a> {
     reach: &'a Reach,
     link: &'a Link,
+    number: u64,
     known: HashMap<String, bool>,
 }
 
 impl Audience<'_> {
     async fn hears(&mut self, user: Option<&User>, body: Option<&str>) -> Result<Option<String>> {
         let Some(User { login }) =
-            user.filter(|_| body.is_some_and(|body| !body.trim().is_empty() && !body.contains("<!-- patchwright:")))
+            user.filter(|_| body.is_some_and(|body| !body.trim().is_empty() && !is_marked(body)))
         else {
             return Ok(None);
         };
         if !self.known.contains_key(login) {
-            self.known.insert(login.clone(), self.reach.is_writer(&self.link.remote.name, login).await?);
+            let (api, name) = (&self.reach.api, &self.link.remote.name);
+            let is_writer = match self.reach.is_writer(name, login).await? {
+                Some(is_writer) => is_writer,
+                None => api.token.is_some() && reviewing_writers(api, name, self.number).await?.contains(login),
+            };
+            self.known.insert(login.clone(), is_writer);
         }
         Ok(self.known[login].then(|| login.clone()))
     }
@@ -61,9 +68,18 @@ pub async fn find<'a>(job: &Job, link: &Link, reach: &Reach, snapshot: &'a Snaps
     let names: Vec<_> = failing.iter().map(|reported| &reported.check.name).collect();
     let failing =
         Some((mark(head, ("ci", &names)), failing)).filter(|(mark, failing)| !failing.is_empty() && is_new(mark));
-    let conflict = Some(mark(head, "conflict")).filter(|mark| snapshot.pull.mergeable == Some(false) && is_new(mark));
+    let conflict = match snapshot.pull.mergeable {
+        Some(false) => Some(mark(head, "conflict")),
+        // A busy base is not the agent's failure, so it uses up no budget.
+        _ => snapshot.is_behind().then(|| mark((), ("behind", head))),
+    };
+    let conflict = conflict.filter(is_new);
+    // Words about an older head are stale only if they were there before the task. Else it has just not heard them yet.
+    let is_recent =
+        |at: Option<Timestamp>| !matches!(link.source, Source::Pull { .. }) || at > Some(job.task.created_at);
 
-    let (mut audience, mut words) = (Audience { reach, link, known: HashMap::new() }, vec![]);
+    let (mut audience, mut words) =
+        (Audience { reach, link, number: snapshot.pull.number, known: HashMap::new() }, vec![]);
     let mut add = |mark: Mark, author, text: String, thread| {
         let text = Text::new(&text);
         words.extend(
@@ -86,15 +102,25 @@ pub async fn find<'a>(job: &Job, link: &Link, reach: &Reach, snapshot: &'a Snaps
                 audience.hears(comment.user.as_ref(), comment.body.as_deref()).await?.map(|author| (author, comment)),
             );
         }
-        // A lone comment on lines that have changed since is stale.
-        let Some((author, last)) = heard.last().filter(|(_, last)| !thread.is_outdated || last.id != first) else {
+        let Some((author, last)) =
+            heard.last().filter(|(_, last)| !thread.is_outdated || last.id != first || is_recent(last.created_at))
+        else {
             continue;
         };
-        let place =
-            format!("On {}{}", thread.path, thread.line.map(|line| format!(", line {line}")).unwrap_or_default());
+        let place = seen::quoted_plain(
+            "On",
+            &format!("{}{}", thread.path, thread.line.map(|line| format!(", line {line}")).unwrap_or_default()),
+        );
         let said =
-            heard.iter().map(|(author, comment)| words::quoted(&format!("{author} wrote"), comment.body.as_deref()));
-        let known = ReviewThread { id: thread.id.clone(), first, last: last.id, head: head.clone() };
+            heard.iter().map(|(author, comment)| seen::quoted(&format!("{author} wrote"), comment.body.as_deref()));
+        let known = ReviewThread {
+            id: thread.id.clone(),
+            first,
+            last: last.id,
+            head: head.clone(),
+            path: thread.path.clone(),
+            answer: None,
+        };
         add(
             mark((), ("thread", &thread.id, last.id)),
             author.clone(),
@@ -107,13 +133,14 @@ pub async fn find<'a>(job: &Job, link: &Link, reach: &Reach, snapshot: &'a Snaps
         verdicts.map(|review| (review.user.as_ref().map(|user| &user.login), review)).collect();
     for review in latest
         .into_values()
-        .filter(|review| review.state == "CHANGES_REQUESTED" && review.commit_id.as_deref() == Some(head.as_str()))
+        .filter(|review| review.state == "CHANGES_REQUESTED")
+        .filter(|review| review.commit_id.as_deref() == Some(head.as_str()) || is_recent(review.submitted_at))
     {
         if let Some(author) = audience.hears(review.user.as_ref(), review.body.as_deref()).await? {
             add(
                 mark((), ("review", review.id)),
                 author,
-                words::quoted("They ask for changes", review.body.as_deref()),
+                seen::quoted("They ask for changes", review.body.as_deref()),
                 None,
             );
         }
@@ -168,6 +195,10 @@ async fn log(link: &Link, reach: &Reach, reported: &Reported) -> String {
         .lines()
         .map(|line| line.split_once(' ').filter(|(first, _)| is_time(first)).map_or(line, |(_, rest)| rest))
         .collect();
-    let source = if downloaded.is_some() { "from its log" } else { "which has no log to read" };
-    format!("{:?}, {source}:\n{}", reported.check.name, quote(&excerpt(&lines.join("\n"), LOG_LINES)))
+    let source = if downloaded.is_some() { "From its log" } else { "It has no log to read, and says" };
+    format!(
+        "{}\n{source}:\n{}",
+        seen::quoted_plain("This check", &reported.check.name),
+        quote(&excerpt(&lines.join("\n"), LOG_LINES))
+    )
 }

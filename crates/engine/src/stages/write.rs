@@ -17,7 +17,7 @@ use crate::repo::write as local;
 /// For a git that a dead engine left writing.
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(60);
 
-/// A fresh read, a durable intent, then the write, which nothing interrupts. The relay does its own reading.
+/// A fresh read, a durable intent, then the write, which nothing interrupts. The relay reads again.
 pub async fn write(job: &Job, action: &Action) -> Result<()> {
     job.permit(action)?;
     if job.task.misses > 0 {
@@ -29,7 +29,8 @@ pub async fn write(job: &Job, action: &Action) -> Result<()> {
     }
     let (mirror, texts, is_local) = (job.mirror(), texts(job, action).await?, action.mutation().is_none());
     let _alone = if is_local { Some(mirror.writing.lock().await) } else { None };
-    if is_local && let Some(why) = staleness(job, action).await? {
+    let why = if is_local { staleness(job, action).await? } else { super::meanwhile::staleness(job, action).await? };
+    if let Some(why) = why {
         return job.report(Report::Stale(why)).await;
     }
     job.activity(&format!("Writing: {action}"));

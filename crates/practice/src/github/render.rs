@@ -109,7 +109,7 @@ impl View<'_> {
             ),
             each("subscribers_count network_count", 0.into()),
             each("has_projects has_wiki has_pages has_discussions has_downloads archived disabled", false.into()),
-            each("has_issues allow_squash_merge allow_merge_commit allow_rebase_merge", true.into()),
+            each("has_issues", true.into()),
         ];
         constant.into_iter().fold(own, merge)
     }

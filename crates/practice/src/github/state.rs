@@ -55,6 +55,8 @@ pub struct Rules {
     /// The head must contain the base.
     pub up_to_date: bool,
     pub merge_queue: bool,
+    /// It lists only these, if there are any.
+    pub merge_methods: Vec<String>,
     /// Apps may skip all of these, and the synchronous merge does so without being asked.
     pub app_bypass: bool,
 }

@@ -163,13 +163,13 @@ impl Github {
         self.report(repository, CheckRun { sha, name, app, outcome, title, summary, ..CheckRun::default() })
     }
 
-    /// A job in the commit's one workflow run, with an outcome as for [`Self::report_check`]. It finishes a pending
+    /// A job in the commit's newest workflow run, with an outcome as for [`Self::report_check`]. It finishes a pending
     /// job of that name, such as a re-run leaves. Gives the run's id.
     #[track_caller]
     pub fn run_ci(&self, repository: &str, sha: &str, job: &str, outcome: &str, log: &str) -> u64 {
         let run = self.tell(repository, |state, repo| {
             let (id, repo) = (state.next_id(), &mut state.repos[repo]);
-            if let Some(run) = repo.runs.iter().find(|run| run.sha == sha) {
+            if let Some(run) = repo.runs.iter().rfind(|run| run.sha == sha) {
                 return Ok(run.clone());
             }
             let run = Run {
@@ -191,6 +191,30 @@ impl Github {
             CheckRun { sha, name, app, outcome, log, run: Some(run.id), attempt, ..CheckRun::default() },
         );
         run.id
+    }
+
+    #[track_caller]
+    pub fn delete_thread(&self, repository: &str, number: u64, first: u64) {
+        self.tell(repository, |state, repo| {
+            state.repos[repo].pull_mut(number)?.threads.retain(|thread| thread.comments[0].id != first);
+            Ok(())
+        });
+    }
+
+    /// Starts the workflow anew on a commit that it has run on, as an edit or a label can.
+    #[track_caller]
+    pub fn trigger_again(&self, repository: &str, sha: &str) {
+        self.tell(repository, |state, repo| {
+            let (id, runs) = (state.next_id(), &mut state.repos[repo].runs);
+            let again = runs.iter().rfind(|run| run.sha == sha).map(|run| Run {
+                id,
+                attempt: 1,
+                earlier: vec![],
+                ..run.clone()
+            });
+            runs.extend(again);
+            Ok(())
+        });
     }
 
     /// Queues the run's failed jobs again, for [`Self::run_ci`] to finish.

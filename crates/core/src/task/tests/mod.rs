@@ -76,7 +76,14 @@ fn red_ci(head: &CommitId) -> Want {
 fn comment(number: u64) -> Want {
     let (key, thread) = (
         Digest::of_value(&number),
-        ReviewThread { id: format!("T{number}"), first: number, last: number, head: commit(0) },
+        ReviewThread {
+            id: format!("T{number}"),
+            first: number,
+            last: number,
+            head: commit(0),
+            path: "a".into(),
+            answer: None,
+        },
     );
     let feedback = Feedback::Comment { author: "reviewer".into(), text: Digest::of("why?"), thread: Some(thread) };
     Want { mark: Mark { trouble: key.clone(), key, counts: true }, feedback }
@@ -340,6 +347,7 @@ impl Bench {
                     result_tree,
                     checked,
                     remote_checks: vec![],
+                    flags: vec![],
                     action,
                 }))
             }

@@ -216,6 +216,7 @@ fn of_repository(
         "name" => leaf(repo.short_name()),
         "nameWithOwner" => leaf(repo.name.as_str()),
         "isPrivate" => leaf(repo.private),
+        "squashMergeAllowed" | "mergeCommitAllowed" | "rebaseMergeAllowed" => leaf(true),
         "pullRequest" => {
             state.permit(caller, index, Need::Read(&["pull_requests"]))?;
             let number = &arguments["number"];
@@ -272,6 +273,14 @@ fn of_pull(
         "mergeQueueEntry" => optional(queue_entry(state, index, number)),
         "mergeCommit" => optional(pull.merged.as_ref().map(|merged| commit(&merged.commit))),
         "mergedBy" => optional(pull.merged.as_ref().map(|merged| actor(&merged.by))),
+        "reviews" => {
+            let reviews = pull.reviews.iter().map(|review| {
+                let scalars =
+                    json!({ "state": review.state, "authorCanPushToRepository": repo.has_writer(&review.author) });
+                Node::Record("PullRequestReview", scalars, vec![("author", actor(&review.author))])
+            });
+            connection("PullRequestReviewConnection", reviews, arguments)?
+        }
         "reviewThreads" => {
             let threads = (0..pull.threads.len()).map(|thread| Node::Thread(index, number, thread));
             connection("PullRequestReviewThreadConnection", threads, arguments)?

@@ -24,6 +24,9 @@ pub fn permission(call: &mut Call) -> Outcome {
     if matches!(call.caller, Caller::Anonymous) {
         return Err(Response::error(401, "Requires authentication"));
     }
+    if matches!(call.caller, Caller::User(login) if !call.repo().has_writer(login)) {
+        return Err(Response::error(403, "Must have push access to view collaborator permission."));
+    }
     let role = call.repo().role(&call.name).unwrap_or(if call.repo().private { "none" } else { "read" });
     let permission = match role {
         "maintain" => "write",
@@ -39,6 +42,9 @@ fn listed(rules: &Rules) -> Vec<Value> {
         "required_approving_review_count": rules.required_approvals, "required_review_thread_resolution": rules.resolved_threads,
         "dismiss_stale_reviews_on_push": false, "require_code_owner_review": false, "require_last_push_approval": false,
     } })];
+    if !rules.merge_methods.is_empty() {
+        listed[0]["parameters"]["allowed_merge_methods"] = json!(rules.merge_methods);
+    }
     if !rules.required_checks.is_empty() || rules.up_to_date {
         let checks: Value = rules.required_checks.iter().map(|name| json!({ "context": name })).collect();
         listed.push(json!({ "type": "required_status_checks", "parameters": {

@@ -1,0 +1,51 @@
+//! What other people can do to a pull request while its task works or waits for an approval.
+
+use patchwright_core::link::Link;
+use patchwright_core::notice::is_marked;
+use patchwright_core::preview::Action;
+use patchwright_core::remote::Mutation;
+use patchwright_core::task::{Report, ReviewThread};
+use patchwright_github::model::{Comment, Pull, State};
+
+use crate::failure::{Result, expected};
+use crate::job::Job;
+
+/// For a pull request that is no longer open. A merge counts only if it took the task's newest commit along.
+pub async fn ending(job: &Job, link: &Link, pull: &Pull) -> Result<Report> {
+    if pull.merged_at.is_none() {
+        return Ok(Report::Closed);
+    }
+    let head = expected(job.task.head(), "commit")?;
+    let has_all = pull.head.sha == *head || job.task.only_reviews() || {
+        let merged = job.fetch(&link.remote, &format!("refs/pull/{}/head", pull.number)).await?;
+        job.mirror().is_ancestor(head, &merged).await?
+    };
+    Ok(if has_all { Report::MergedElsewhere } else { Report::MergedWithout })
+}
+
+/// Whether someone has written in the thread since the agent was told of it.
+pub fn has_gone_on(thread: &ReviewThread, comments: &[Comment]) -> bool {
+    comments.iter().any(|comment| {
+        comment.in_reply_to_id == Some(thread.first)
+            && comment.id > thread.last
+            && !comment.body.as_deref().is_some_and(is_marked)
+    })
+}
+
+/// Why an approved write has lost its point. The relay cannot tell, since it knows nothing of the task.
+pub async fn staleness(job: &Job, action: &Action) -> Result<Option<String>> {
+    let Some((link, number)) = job.task.request.github.as_ref().zip(job.task.pull) else { return Ok(None) };
+    let name = &link.remote.name;
+    Ok(match action.mutation() {
+        Some(Mutation::Push { .. }) => {
+            let pull = job.reach_anew(&link.remote).await?.api.pull(name, number).await?;
+            (pull.state != State::Open).then(|| "the pull request is no longer open".into())
+        }
+        Some(Mutation::ResolveThread { thread: id, .. }) => {
+            let comments = job.reach_anew(&link.remote).await?.api.review_comments(name, number).await?;
+            let has_more = job.task.threads.iter().any(|thread| thread.id == *id && has_gone_on(thread, &comments));
+            has_more.then(|| "the thread has a new comment".into())
+        }
+        _ => None,
+    })
+}
