@@ -128,6 +128,8 @@ fn main() -> ExitCode {
                     shell("sh test.sh"),
                     done(),
                 ]);
+                // Otherwise one way's fsync pays for the files that another has left unwritten.
+                rustix::fs::sync();
                 let began = Instant::now();
                 match way {
                     0 => assert_eq!(world.start(&[]).advance("completed"), THREE),

@@ -174,3 +174,16 @@ fn an_identity_from_the_environment_is_the_tasks_and_not_the_engines() {
 
     assert_eq!(world.git(&["log", "-2", "--format=%ae"]), "operator@example.invalid\nother@example.invalid");
 }
+
+#[test]
+fn a_commit_stores_only_what_changed_and_sees_an_edit_of_the_same_size_at_once() {
+    let world = World::new();
+    (0..100).for_each(|n| write(&world.repo.join(format!("{n}.txt")), &format!("{n}\n")));
+    world.commit(&[]);
+    let task = running(&world, "echo x > 7.txt");
+    task.advance("awaitingDeliveryApproval");
+
+    let stored = world.git(&["-C", task.worktree().to_str().unwrap(), "count-objects"]);
+    assert!(stored.split(' ').next().unwrap().parse::<u32>().unwrap() < 5, "{stored}");
+    assert_has(&world.screen(&["task", "diff", &task.id]), "-7\n+x");
+}

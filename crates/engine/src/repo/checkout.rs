@@ -3,7 +3,9 @@
 
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use git2::{ObjectFormat, Repository as Objects};
 use patchwright_core::{BranchName, CommitId, TaskId};
@@ -115,11 +117,14 @@ impl Checkout {
 
     /// Without filters git starts no program, and nothing but the engine has touched these files.
     pub async fn fill(&self, repository: &Repository, commit: &CommitId) -> Result<()> {
-        let fill = repository.git.at(&self.files, Kind::Internal).envs(NO_SETTINGS).args(self.git_arguments());
-        fill.args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit.as_str()])
-            .run(format!("check out {}", commit.short()))
-            .await
-            .map(drop)
+        let git = || repository.git.at(&self.files, Kind::Internal).envs(NO_SETTINGS).args(self.git_arguments());
+        let what = format!("check out {}", commit.short());
+        git().args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit.as_str()]).run(&what).await?;
+        if self.purpose == Purpose::Work {
+            self.with("date the files", backdate).await?;
+            git().args(["update-index", "-q", "--refresh"]).run(what).await?;
+        }
+        Ok(())
     }
 
     fn lay_out(&self, settings: &FileSettings) -> Result<(), Box<dyn std::error::Error>> {
@@ -218,4 +223,20 @@ impl Checkout {
         let root = self.root.clone();
         blocking(move || remove_tree(&root).or_cannot(format!("remove {}", root.display()))).await
     }
+}
+
+/// Git distrusts a file from the same second as its index. It would read each again for every `git status`, and a
+/// commit would store each anew, since it cannot touch the mirror's copy from the sandbox.
+fn backdate(objects: &Objects) -> Result<(), git2::Error> {
+    let (files, then) = (objects.workdir().expect("set by `with`"), SystemTime::now() - Duration::from_secs(2));
+    for entry in objects.index()?.iter() {
+        let path = files.join(std::ffi::OsStr::from_bytes(&entry.path));
+        // Where case is ignored, the path can run through another entry's link, and so out of the checkout.
+        let is_own = |file: &fs::Metadata| file.is_file() && file.ino() as u32 == entry.ino;
+        if path.symlink_metadata().is_ok_and(|file| is_own(&file) && file.modified().is_ok_and(|at| at > then)) {
+            // A failure costs only time.
+            let _ = fs::File::open(path).and_then(|file| file.set_modified(then));
+        }
+    }
+    Ok(())
 }

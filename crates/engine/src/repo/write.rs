@@ -20,8 +20,7 @@ pub async fn staleness(git: Git, action: &Action) -> Result<Option<String>> {
         return Err(cannot("write", "the action is not local"));
     };
     let repository = Repository::new(repository, git);
-    repository.where_checked_out(branch).await?;
-    repository.moved(branch, from.as_ref()).await
+    Ok(tokio::try_join!(repository.where_checked_out(branch), repository.moved(branch, from.as_ref()))?.1)
 }
 
 /// Settles a write by reading.
@@ -42,21 +41,16 @@ pub async fn perform(git: Git, mirror: &Mirror, action: Authorized) -> Result<()
         git.at(directory, Kind::Write).args(["-c", "core.fsync=all"]).envs([("GIT_REFLOG_ACTION", "patchwright")])
     };
 
-    // This brings objects only. No ref moves, not even FETCH_HEAD.
-    write(&repository.path)
-        .args([
-            "-c",
-            "protocol.file.allow=always",
-            "-c",
-            "fetch.writeCommitGraph=false",
-            "fetch",
-            "--quiet",
-            "--no-tags",
-        ])
-        .args(["--no-write-fetch-head", "--no-recurse-submodules", "--no-prune"])
-        .args([mirror.path().as_os_str(), to.as_str().as_ref()])
-        .run(format!("copy the commit into {}", repository.path.display()))
-        .await?;
+    // This brings objects only. No ref moves, not even FETCH_HEAD. A commit that a branch is at has them all.
+    let holders = repository.git().args(["for-each-ref", "--count=1", "--points-at", to.as_str(), "refs/heads"]);
+    if !holders.output().await?.success().is_ok_and(|found| !found.is_empty()) {
+        write(&repository.path)
+            .args(["-c", "protocol.file.allow=always", "-c", "fetch.writeCommitGraph=false"])
+            .args(["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune"])
+            .args([mirror.path().as_os_str(), to.as_str().as_ref()])
+            .run(format!("copy the commit into {}", repository.path.display()))
+            .await?;
+    }
 
     let Some(checkout) = repository.where_checked_out(&branch).await? else {
         let old = from.as_ref().map_or("", CommitId::as_str);

@@ -98,7 +98,10 @@ pub async fn inspect(job: &Job) -> Result<()> {
     let (task, contract, repository, mirror) = (&job.task, job.contract()?, job.repository(), job.mirror());
     let (head, branch) = (expected(task.delivered.clone(), "delivered commit")?, contract.base_branch.clone());
     job.activity(&format!("Fetching {branch}"));
-    let base = mirror.fetch(&repository, &branch, task.id.as_str()).await?;
+    let base = match repository.tip(&branch).await? {
+        Some(unmoved) if Some(&unmoved) == task.base.as_ref() => unmoved,
+        _ => mirror.fetch(&repository, &branch, task.id.as_str()).await?,
+    };
     let base_tree = mirror.tree_of(&base).await?;
     // This also finds a squash or a cherry-pick.
     if !mirror.is_ancestor(&base, &head).await?
