@@ -1,5 +1,6 @@
 //! Tasks that start from a pull request that they did not open.
 
+use patchwright_practice::github::Rules;
 use serde_json::json;
 
 use super::*;
@@ -131,4 +132,15 @@ fn a_maintainers_login_may_use_a_forks_invitation_but_not_its_default_branch() {
     task.approve(&[]);
 
     eventually("the push", || hub.github.file(fork, "idea", "calc.sh").unwrap().contains("$1 + $2"));
+}
+
+#[test]
+fn a_push_to_the_default_branch_uses_no_bypass() {
+    let hub = Hub::new();
+    hub.github.set_rules(REPO, "main", Rules { required_approvals: 1, app_bypass: true, ..Rules::default() });
+    hub.commit(&[("sneaked", "")]);
+    let task = Task { world: &hub, id: text(&hub.ask(&["github", "push", "main"])["id"]).into() };
+
+    assert_has(&task.stops_as("blocked"), "may be able to bypass");
+    assert_eq!(hub.github.writes(), []);
 }
