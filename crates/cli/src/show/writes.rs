@@ -14,8 +14,9 @@ pub fn actions(document: &mut Document, sheet: &Sheet) {
     let (actions, bar) = (sheet.preview.subject.actions(), dim(format!("{:>17}", "│ ")));
     let text = |digest: &Digest| sheet.texts.get(digest).map_or("", String::as_str);
     document.list("Will write", actions, |document, label, action| {
-        let Action::Github(write) = action else { return document.field(label, [bold(action)]) };
-        document.field(label, [bold(action), dim(format!("  in {}, as {}", write.remote.name, write.writer.login()))]);
+        document.field(label, [bold(action)]);
+        let Action::Github(write) = action else { return };
+        document.field("", [dim(format!("  in {}, as {}", write.remote.name, write.writer.login()))]);
         match &write.mutation {
             Mutation::CreatePull { title, body, .. }
             | Mutation::EditPull { title, body, .. }
