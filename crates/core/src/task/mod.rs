@@ -50,6 +50,14 @@ pub struct Request {
     pub identity: BTreeMap<String, String>,
 }
 
+impl Request {
+    /// The title of its issue or pull request, without the "#12 " before it.
+    pub fn title_on_github(&self) -> Option<&str> {
+        self.github.as_ref()?.source.number()?;
+        Some(self.title.split_once(' ').map_or("", |(_, title)| title))
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Task {

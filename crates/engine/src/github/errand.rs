@@ -10,7 +10,6 @@ use patchwright_core::{CommitId, Digest, Problem};
 use patchwright_github::model::{Pull, Repository as Described};
 use patchwright_protocol::call::Propose;
 use patchwright_protocol::wish::Wish;
-use serde_json::Value;
 
 use super::place::{Place, remotes};
 use super::{Reach, merging, pull};
@@ -256,11 +255,7 @@ impl Resolver<'_> {
             },
             Wish::RerunFailed { run } => {
                 let head = self.pull().await?.0.head;
-                let runs: Vec<Value> = self
-                    .reach
-                    .api
-                    .all(&format!("/repos/{}/actions/runs?head_sha={head}", self.remote.name), Some("workflow_runs"))
-                    .await?;
+                let runs = pull::workflow_runs(&self.reach.api, &self.remote.name, &head).await?;
                 let failed = runs.iter().filter(|found| {
                     !matches!(found["conclusion"].as_str(), None | Some("success" | "skipped" | "neutral"))
                 });

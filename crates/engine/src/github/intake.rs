@@ -182,7 +182,7 @@ impl Engine {
                 snapshot.pull.maintainer_can_modify && base.is_writer(&remote.name, login).await? == Some(true)
             }
         };
-        let may_push = is_invited || reach.may_write.iter().any(|name| name == "contents");
+        let may_push = is_invited || reach.may("contents");
         may_push.then(|| fork.clone()).ok_or_else(|| refusal("there is no write access"))
     }
 }
@@ -200,7 +200,7 @@ async fn is_writer(reach: &Reach, remote: &Remote, user: Option<&User>) -> Resul
 
 fn order_for(snapshot: &Snapshot, remote: &Remote, mode: PullMode) -> String {
     let (number, failing) = (snapshot.pull.number, snapshot.facts(false, false).named(CheckStatus::Failed));
-    let open = snapshot.graph.threads.iter().filter(|thread| !thread.is_resolved).count();
+    let open = snapshot.graph.open_threads().count();
     let troubles = [
         (!failing.is_empty()).then(|| format!("\n- It has {}", counted(failing.len(), "failing check"))),
         (open > 0).then(|| format!("\n- It has {}", counted(open, "open review thread"))),

@@ -128,11 +128,13 @@ impl Reach {
         Ok(Action::Github(Box::new(Write { remote: remote.clone(), writer: self.writer.clone()?, mutation, repeat })))
     }
 
+    pub fn may(&self, permission: &str) -> bool {
+        self.may_write.iter().any(|granted| granted == permission)
+    }
+
     /// What the sheet must say if this cannot work.
     pub fn warning(&self, mutation: &Mutation) -> Option<String> {
-        let lacks = |name: &&&str| {
-            matches!(self.writer, Ok(Writer::App { .. })) && !self.may_write.iter().any(|granted| granted == **name)
-        };
+        let lacks = |name: &&&str| matches!(self.writer, Ok(Writer::App { .. })) && !self.may(name);
         let missing = mutation.permissions().iter().find(lacks)?;
         Some(format!(
             "the App lacks the `{missing}` permission, so GitHub will refuse this: {mutation}. Grant it in the App's settings first"

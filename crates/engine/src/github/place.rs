@@ -132,9 +132,7 @@ impl Engine {
         let access = async {
             let reach = self.reach_anew(address, settings).await?;
             reach.repository(address).await?;
-            let needed = ["contents", "pull_requests"]
-                .into_iter()
-                .find(|name| !reach.may_write.iter().any(|granted| granted == name));
+            let needed = ["contents", "pull_requests"].into_iter().find(|name| !reach.may(name));
             let lacking = |name| {
                 Problem::new(
                     format!("there is no write permission for `{name}`"),

@@ -55,6 +55,10 @@ impl Thread {
 }
 
 impl Graph {
+    pub fn open_threads(&self) -> impl Iterator<Item = &Thread> {
+        self.threads.iter().filter(|thread| !thread.is_resolved)
+    }
+
     pub fn merge_commit(&self) -> Option<CommitId> {
         self.merge_commit["oid"].as_str()?.parse().ok()
     }
@@ -163,10 +167,14 @@ async fn workflows(
     if checks.iter().map(|check| check["name"].as_str()).collect::<BTreeSet<_>>().len() == checks.len() {
         return Ok(BTreeMap::new());
     }
-    let runs = api.all(&format!("/repos/{name}/actions/runs?head_sha={commit}"), Some("workflow_runs")).await;
+    let runs = workflow_runs(api, name, commit).await;
     let named =
         |run: &Value| (run["check_suite_id"].to_string(), format!("{} on {}", run["workflow_id"], run["event"]));
     Ok(if_offered(runs)?.iter().map(named).collect())
+}
+
+pub async fn workflow_runs(api: &Api, name: &RepositoryName, commit: &CommitId) -> Result<Vec<Value>, Failure> {
+    api.all(&format!("/repos/{name}/actions/runs?head_sha={commit}"), Some("workflow_runs")).await
 }
 
 fn if_offered(list: Result<Vec<Value>, Failure>) -> Result<Vec<Value>, Failure> {

@@ -87,12 +87,11 @@ async fn message(job: &Job, base: &CommitId, is_follow_up: bool) -> Result<Strin
     let ((goal, plan), history) = (read.await?, job.mirror().recent_subjects(base).await?);
     let paths = plan.as_ref().map_or(&[][..], |plan| &plan.files);
     let (first_line, rest) = goal.split_once('\n').unwrap_or((&goal, ""));
-    let is_from_github = job.task.request.github.as_ref().is_some_and(|link| link.source.number().is_some());
-    let (subject, body) = match &plan {
+    let (subject, body) = match (&plan, job.task.request.title_on_github()) {
         _ if is_follow_up => ("Correct the change after feedback", ""),
-        None if is_from_github => (job.task.request.title.split_once(' ').map_or("", |(_, title)| title), ""),
-        Some(plan) => (plan.subject.as_str(), plan.summary.as_str()),
-        None => (first_line.trim_start_matches(['#', ' ']), if first_line.len() > 60 { &goal } else { rest }),
+        (None, Some(title)) => (title, ""),
+        (Some(plan), _) => (plan.subject.as_str(), plan.summary.as_str()),
+        (None, None) => (first_line.trim_start_matches(['#', ' ']), if first_line.len() > 60 { &goal } else { rest }),
     };
     let message = Draft { subject, body, history: &history, paths }.message();
     Ok(if job.task.request.github.is_some() { without_closings(&message) } else { message })

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use patchwright_core::link::Link;
 use patchwright_core::preview::Landing;
+use patchwright_core::problem::counted;
 use patchwright_core::pull::{Facts, Waiting};
 use patchwright_core::remote::{Mutation, PullAt, Writer};
 use patchwright_core::task::{Report, Stage};
@@ -13,10 +14,8 @@ use patchwright_github::model::State;
 
 use super::{commit, meanwhile, publish, wants};
 use crate::failure::{Result, expected};
-use crate::github::{Reach, merging};
-use patchwright_core::problem::counted;
-
 use crate::github::pull::{Snapshot, reported};
+use crate::github::{Reach, merging};
 use crate::job::{Job, stopped};
 use crate::store::Text;
 
@@ -101,8 +100,8 @@ impl Monitor<'_> {
     async fn judge(&mut self, reach: &Reach, snapshot: &Snapshot, is_steady: bool) -> Result<Next> {
         let (job, pull) = (self.job, &snapshot.pull);
         let is_asking = job.task.stage == Stage::AwaitingMergeApproval;
-        let report =
-            |why: &str, report| Ok(Next::Report(if is_asking { Report::Stale(why.into()) } else { report }, vec![]));
+        let withdraw = |why: &str| Ok(Next::Report(Report::Stale(why.into()), vec![]));
+        let report = |why: &str, report| if is_asking { withdraw(why) } else { Ok(Next::Report(report, vec![])) };
         if pull.state != State::Open {
             let was_queued = job.task.enqueued.last() == Some(&pull.head.sha);
             return report(
@@ -139,7 +138,7 @@ impl Monitor<'_> {
         let found = wants::find(job, self.link, reach, snapshot).await?;
         if !found.is_empty() && !facts.is_queued {
             if is_asking {
-                return report("there is new feedback on the pull request", Report::Closed);
+                return withdraw("there is new feedback on the pull request");
             }
             let waited = self.feedback_since.get_or_insert_with(Instant::now).elapsed();
             if (!is_steady || facts.is_running()) && waited < GATHERING {
@@ -156,7 +155,7 @@ impl Monitor<'_> {
             (Some(_), _) if is_asking && (facts.is_mergeable.is_none() || facts.merge_state == "UNKNOWN") => {
                 Ok(Next::Wait(None))
             }
-            (Some(waiting), _) if is_asking => report(&waiting.words, Report::Closed),
+            (Some(waiting), _) if is_asking => withdraw(&waiting.words),
             (Some(waiting), _) => Ok(Next::Wait(Some(waiting))),
             (None, _) if is_asking => Ok(Next::Wait(None)),
             (None, Ok(Writer::App { .. })) => self.landing(reach, snapshot, &facts).await,
@@ -212,7 +211,7 @@ impl Monitor<'_> {
         let action = reach.write(&remote, mutation, job.task.enqueued.len() as u32)?;
         job.permit(&action)?;
         let mut flags = merging::flags(&job.settings()?.policy, &mirror, &snapshot.pull, &base, &head).await?;
-        let open = snapshot.graph.threads.iter().filter(|thread| !thread.is_resolved).count();
+        let open = snapshot.graph.open_threads().count();
         flags.extend((open > 0).then(|| format!("it has {}", counted(open, "open review thread"))));
         let (checked, commits, base_tree) = (
             if checks_result { &result } else { &head }.clone(),

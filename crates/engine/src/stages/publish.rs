@@ -184,7 +184,7 @@ impl Publisher<'_> {
         let body = self.body(&template, plan.as_ref().map_or(&last_words, |plan| &plan.summary), link, &review);
         let title = match self.link.source {
             // Its head can be a merge commit.
-            Source::Pull { .. } => job.task.request.title.split_once(' ').map(|(_, title)| title),
+            Source::Pull { .. } => job.task.request.title_on_github(),
             _ => commits[0].message.lines().next(),
         };
         let (title, body) = (self.keep(&harmless(title.unwrap_or_default())), self.keep(&marked(&body, &job.task.id)));

@@ -87,13 +87,7 @@ pub async fn find<'a>(job: &Job, link: &Link, reach: &Reach, snapshot: &'a Snaps
                 .then(|| (Want { mark, feedback: Feedback::Comment { author, text: text.digest(), thread } }, text)),
         );
     };
-    for (thread, first) in snapshot
-        .graph
-        .threads
-        .iter()
-        .filter(|thread| !thread.is_resolved)
-        .filter_map(|thread| Some((thread, thread.first_comment()?)))
-    {
+    for (thread, first) in snapshot.graph.open_threads().filter_map(|thread| Some((thread, thread.first_comment()?))) {
         let mut heard = vec![];
         for comment in
             snapshot.comments.iter().filter(|comment: &&Comment| comment.in_reply_to_id.unwrap_or(comment.id) == first)
