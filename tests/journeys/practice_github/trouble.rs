@@ -117,3 +117,23 @@ fn the_schemas_reject_what_github_does_not_describe() {
         is_rejected(words);
     }
 }
+
+#[test]
+fn the_schemas_reject_a_graphql_answer_of_the_wrong_shape() {
+    let stage = Stage::new();
+    stage.pull("topic");
+    let query = r#"{ repository(owner: "acme", name: "calc") { pullRequest(number: 1) { state ...on PullRequest { number } } } }"#;
+    stage.graphql_as(&stage.token, query, json!({}));
+    let mut exchange = stage.github.exchanges().pop().unwrap();
+    assert_eq!(schemas::check_graphql(&exchange), [""; 0]);
+
+    for (pull, fault) in [
+        (json!({}), "state is missing"),
+        (json!({ "state": null }), "state is null, and no PullRequestState!"),
+        (json!({ "state": "open" }), "state is \"open\", and no PullRequestState!"),
+        (json!({ "state": "OPEN", "number": "1" }), "number is \"1\", and no Int!"),
+    ] {
+        exchange.response["data"]["repository"]["pullRequest"] = pull;
+        assert_eq!(schemas::check_graphql(&exchange), [format!("repository pullRequest {fault}")]);
+    }
+}

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::{Arc, LazyLock, Mutex};
 
+use apollo_compiler::executable::{Selection, SelectionSet, Type};
+use apollo_compiler::schema::ExtendedType;
 use apollo_compiler::validation::Valid;
 use apollo_compiler::{ExecutableDocument, Schema};
 use jsonschema::Validator;
@@ -67,7 +69,7 @@ pub fn violations(github: &Github) -> Vec<String> {
     violations.into_iter().collect()
 }
 
-fn check_graphql(exchange: &Exchange) -> Vec<String> {
+pub fn check_graphql(exchange: &Exchange) -> Vec<String> {
     let text = exchange.request["query"].as_str().unwrap_or_default();
     let document = match ExecutableDocument::parse_and_validate(&GRAPHQL, text, "request.graphql") {
         Ok(document) => document,
@@ -81,7 +83,52 @@ fn check_graphql(exchange: &Exchange) -> Vec<String> {
     // An error without a type is about the document, which GitHub would have taken.
     let errors = exchange.response["errors"].as_array().into_iter().flatten();
     let unsupported = errors.filter(|error| error["type"].is_null()).map(|error| error["message"].to_string());
-    coerced.err().map(|error| format!("variables: {}", error.message())).into_iter().chain(unsupported).collect()
+    let mut found: Vec<_> =
+        coerced.err().map(|error| format!("variables: {}", error.message())).into_iter().chain(unsupported).collect();
+    if exchange.response["data"].is_object() {
+        found.extend(check_fields(&document, &operation.selection_set, &exchange.response["data"], true));
+    }
+    found
+}
+
+/// A fragment's fields may be missing, since it can be for another type.
+fn check_fields(document: &ExecutableDocument, set: &SelectionSet, object: &Value, are_due: bool) -> Vec<String> {
+    let check = |selection: &Selection| match selection {
+        Selection::InlineFragment(fragment) => check_fields(document, &fragment.selection_set, object, false),
+        Selection::FragmentSpread(spread) => {
+            check_fields(document, &document.fragments[&spread.fragment_name].selection_set, object, false)
+        }
+        Selection::Field(field) => {
+            let key = field.response_key();
+            let faults = match object.get(key.as_str()) {
+                Some(value) => check_value(document, field.ty(), &field.selection_set, value),
+                None => Vec::from_iter(are_due.then(|| "is missing".to_owned())),
+            };
+            faults.iter().map(|fault| format!("{key} {fault}")).collect()
+        }
+    };
+    set.selections.iter().flat_map(check).collect()
+}
+
+fn check_value(document: &ExecutableDocument, kind: &Type, set: &SelectionSet, value: &Value) -> Vec<String> {
+    let name = kind.inner_named_type();
+    let fits = match (value, &GRAPHQL.types[name]) {
+        (Value::Null, _) => !kind.is_non_null(),
+        (Value::Array(items), _) if kind.is_list() => {
+            return items.iter().flat_map(|item| check_value(document, kind.item_type(), set, item)).collect();
+        }
+        _ if kind.is_list() => false,
+        (_, ExtendedType::Enum(known)) => value.as_str().is_some_and(|word| known.values.contains_key(word)),
+        (_, ExtendedType::Scalar(_)) => match name.as_str() {
+            "Int" => value.is_i64(),
+            "Float" => value.is_number(),
+            "Boolean" => value.is_boolean(),
+            _ => value.is_string(),
+        },
+        (Value::Object(_), _) => return check_fields(document, set, value, true),
+        _ => false,
+    };
+    Vec::from_iter((!fits).then(|| format!("is {value}, and no {kind}")))
 }
 
 fn fits(template: &[&str], path: &[&str]) -> bool {

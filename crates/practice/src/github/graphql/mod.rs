@@ -69,6 +69,7 @@ pub fn serve(state: &mut State, request: &Request, caller: &Caller) -> Outcome {
     let definitions = &document.definitions;
     let mut execution = Execution { state, caller, definitions, variables, path: vec![], errors: vec![], wrote: false };
     let body = match execution.run(request.text("operationName")) {
+        Err(Failure { kind: Some(kind), message }) => json!({ "errors": [{ "type": kind, "message": message }] }),
         Err(failure) => refuse(failure.message).json,
         Ok(data) if execution.errors.is_empty() => json!({ "data": data }),
         Ok(data) => json!({ "data": data, "errors": execution.errors }),
@@ -199,7 +200,8 @@ impl<'a, 'd> Execution<'a, 'd> {
                 }
                 Ok(list.into())
             }
-            Err(Failure { kind: Some(kind), message }) => {
+            // A connection cannot be null, so bad paging fails the whole request.
+            Err(Failure { kind: Some(kind), message }) if !kind.contains("PAGINATION") => {
                 self.errors.push(json!({ "type": kind, "path": self.path, "message": message }));
                 Ok(Value::Null)
             }
