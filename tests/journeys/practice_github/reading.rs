@@ -102,6 +102,37 @@ fn graphql_takes_variables_aliases_fragments_and_cursors() {
 }
 
 #[test]
+fn every_kind_of_webhook_fits_githubs_schema() {
+    let (stage, nobody) = (Stage::new(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let github = &stage.github;
+    github.set_webhook(&format!("http://{}/", nobody.local_addr().unwrap()), "secret");
+    std::thread::spawn(move || nobody.incoming().for_each(drop));
+
+    let (issue, head) =
+        (github.open_issue("ada", REPO, "Broken", "Very"), github.push_as("ada", REPO, "topic", &[("a", "a")]));
+    let pull = github.open_pull_as("ada", REPO, "topic", "main", "Mend it", "");
+    for number in [issue, pull] {
+        github.comment_as("grace", REPO, number, "Hello");
+        github.label_as("ada", REPO, number, "bug");
+        github.assign_as("ada", REPO, number, "grace");
+        github.edit_as("ada", REPO, number, "New", "Words");
+    }
+    [true, false].into_iter().for_each(|draft| github.set_draft_as("ada", REPO, pull, draft));
+    github.run_ci(REPO, &head, "build", "queued", "");
+    github.run_ci(REPO, &head, "build", "success", "");
+    github.set_status(REPO, &head, "lint", "success");
+    github.resolve_as("ada", REPO, pull, &github.start_thread_as("grace", REPO, pull, "a", 1, "Why?").id);
+    github.push_as("ada", REPO, "topic", &[("b", "b")]);
+    github.merge_as("ada", REPO, pull, "merge");
+    github.close_as("ada", REPO, issue);
+
+    let events: std::collections::BTreeSet<_> =
+        github.deliveries().into_iter().map(|delivery| delivery.event).collect();
+    assert_eq!(events.len(), 9, "{events:?}");
+    crate::world::schemas::validate(github);
+}
+
+#[test]
 fn a_webhook_is_signed() {
     let (stage, listener) = (Stage::new(), TcpListener::bind("127.0.0.1:0").unwrap());
     stage.github.set_webhook(&format!("http://{}/hook", listener.local_addr().unwrap()), "secret");

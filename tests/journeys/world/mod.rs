@@ -72,7 +72,7 @@ impl World {
         write(&home.join(".gitconfig"), "[user]\nname = Operator\nemail = operator@example.invalid\n");
         fs::create_dir(&bin).unwrap();
         symlink(codex(), bin.join("codex")).unwrap();
-        for program in ["git", "bwrap", "perl", "ssh-keygen"] {
+        for program in ["git", "git-lfs", "bwrap", "perl", "ssh-keygen"] {
             which::which(program).into_iter().for_each(|found| symlink(found, bin.join(program)).unwrap());
         }
         let environment = BTreeMap::from([

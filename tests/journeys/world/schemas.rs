@@ -9,7 +9,7 @@ use apollo_compiler::schema::ExtendedType;
 use apollo_compiler::validation::Valid;
 use apollo_compiler::{ExecutableDocument, Schema};
 use jsonschema::Validator;
-use patchwright_practice::github::{Exchange, Github};
+use patchwright_practice::github::{Delivery, Exchange, Github};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 
@@ -27,15 +27,18 @@ struct Description {
     compiled: Mutex<HashMap<String, Arc<Validator>>>,
 }
 
-static REST: LazyLock<Description> = LazyLock::new(|| {
-    let whole: Parts = serde_json::from_str(peer("openapi/generated/api.github.com.json").leak()).unwrap();
-    let (paths, components) = (whole["paths"].get(), whole["components"].get());
+static REST: LazyLock<Description> = LazyLock::new(|| describe("openapi", "paths"));
+static WEBHOOKS: LazyLock<Description> = LazyLock::new(|| describe("openapi-webhooks", "webhooks"));
+
+fn describe(package: &str, operations: &str) -> Description {
+    let whole: Parts = serde_json::from_str(peer(&format!("{package}/generated/api.github.com.json")).leak()).unwrap();
+    let (paths, components) = (whole[operations].get(), whole["components"].get());
     Description {
         paths: serde_json::from_str(paths).unwrap(),
         components: serde_json::from_str(components).unwrap(),
         compiled: Mutex::default(),
     }
-});
+}
 
 /// Taken as valid, since a few of its deprecations break a rule that is beside the point here.
 static GRAPHQL: LazyLock<Valid<Schema>> = LazyLock::new(|| {
@@ -44,7 +47,7 @@ static GRAPHQL: LazyLock<Valid<Schema>> = LazyLock::new(|| {
     )
 });
 
-fn peer(file: &str) -> String {
+pub fn peer(file: &str) -> String {
     let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("../tools/peers/node_modules/@octokit").join(file);
     std::fs::read_to_string(path).unwrap_or_else(|_| panic!("@octokit/{file} is not installed: run ops/peers"))
 }
@@ -66,7 +69,17 @@ pub fn violations(github: &Github) -> Vec<String> {
             seen.push(exchange);
         }
     }
+    violations.extend(github.deliveries().iter().flat_map(check_webhook));
     violations.into_iter().collect()
+}
+
+fn check_webhook(Delivery { event, body, .. }: &Delivery) -> Vec<String> {
+    let body: Value = serde_json::from_str(body).unwrap();
+    let name =
+        [event.as_str()].into_iter().chain(body["action"].as_str()).collect::<Vec<_>>().join("-").replace('_', "-");
+    let Some(described) = WEBHOOKS.paths.get(&name) else { return vec![format!("there is no webhook {name}")] };
+    let described: Value = serde_json::from_str(described.get()).unwrap();
+    WEBHOOKS.errors("webhook", &name, &described["post"]["requestBody"]["content"]["application/json"]["schema"], &body)
 }
 
 pub fn check_graphql(exchange: &Exchange) -> Vec<String> {

@@ -30,7 +30,11 @@ impl State {
                 repo,
                 by,
                 "push",
-                |_| json!({ "ref": format!("refs/heads/{branch}"), "before": from_sha, "after": to_sha }),
+                |state| json!({
+                    "ref": format!("refs/heads/{branch}"), "before": from_sha, "after": to_sha, "base_ref": null,
+                    "created": from.is_none(), "deleted": to.is_none(), "forced": false, "commits": [], "head_commit": null,
+                    "compare": format!("{}/compare/{from_sha}...{to_sha}", state.view(repo).web), "pusher": { "name": by },
+                }),
             );
             if let Some(sha) = to.clone() {
                 self.pushes.push(Push { repository: self.repos[repo].name.clone(), branch: branch.clone(), sha });
@@ -50,9 +54,9 @@ impl State {
                     None => self.set_open(repo, number, by, false, None)?,
                     Some(tip) if is_head => {
                         self.dequeue(repo, number, by)?;
-                        self.repos[repo].pull_mut(number)?.head = tip.into();
+                        let before = std::mem::replace(&mut self.repos[repo].pull_mut(number)?.head, tip.into());
                         self.publish_head(repo, number)?;
-                        self.touch(repo, number, by, "synchronize")?;
+                        self.touch_about(repo, number, by, "synchronize", json!({ "before": before, "after": tip }))?;
                     }
                     Some(tip) => self.repos[repo].pull_mut(number)?.base_sha = tip.into(),
                 }
@@ -84,8 +88,12 @@ impl State {
 
     /// Marks it as updated, and sends the `issues` or `pull_request` webhook with this action.
     pub fn touch(&mut self, repo: usize, number: u64, by: &str, action: &str) -> Outcome<()> {
+        self.touch_about(repo, number, by, action, json!({}))
+    }
+
+    pub fn touch_about(&mut self, repo: usize, number: u64, by: &str, action: &str, details: Value) -> Outcome<()> {
         let event = if self.repos[repo].pulls.contains_key(&number) { "pull_request" } else { "issues" };
-        self.touch_with(repo, number, by, event, json!({ "action": action }))
+        self.touch_with(repo, number, by, event, merge(details, json!({ "action": action })))
     }
 
     pub fn touch_with(&mut self, repo: usize, number: u64, by: &str, event: &str, details: Value) -> Outcome<()> {
@@ -94,7 +102,7 @@ impl State {
             let view = state.view(repo);
             let subject = match (view.repo.pull(number), view.repo.issue(number)) {
                 (Ok(pull), _) if event.starts_with("pull_request") => {
-                    json!({ "number": number, "pull_request": view.pull(pull) })
+                    json!({ "number": number, "pull_request": view.whole_pull(pull).ok() })
                 }
                 (_, issue) => json!({ "issue": issue.ok().map(|issue| view.issue(issue)) }),
             };
@@ -117,7 +125,8 @@ impl State {
 
     /// With the next free number, and not yet stored.
     pub fn new_issue(&mut self, repo: usize, author: &str, title: &str, body: &str) -> Issue {
-        let (id, number) = (self.next_id(), (self.repos[repo].issues.len() + self.repos[repo].pulls.len() + 1) as u64);
+        let last = self.repos[repo].issues.keys().next_back().max(self.repos[repo].pulls.keys().next_back());
+        let (number, id) = (last.map_or(1, |last| last + 1), self.next_id());
         let (author, title, body) = (author.into(), title.into(), body.into());
         Issue {
             id,
@@ -317,10 +326,14 @@ impl State {
     /// It leaves the pull request's `updated_at` alone, so that a change probe misses it.
     pub fn set_resolved(&mut self, repo: usize, number: u64, by: &str, id: &str, resolved: bool) -> Outcome<()> {
         let thread = self.repos[repo].pull_mut(number)?.threads.iter_mut().find(|thread| thread.id == id);
-        thread.ok_or_else(Response::not_found)?.resolved = resolved;
+        let thread = thread.ok_or_else(Response::not_found)?;
+        thread.resolved = resolved;
+        let thread = thread.clone();
         self.notify(repo, by, "pull_request_review_thread", |state| {
-            let pull = state.repos[repo].pull(number).ok().map(|pull| state.view(repo).pull(pull));
-            json!({ "action": if resolved { "resolved" } else { "unresolved" }, "thread": { "node_id": id }, "pull_request": pull })
+            let (view, pull) = (state.view(repo), &state.repos[repo].pulls[&number]);
+            let comments: Value = thread.comments.iter().map(|comment| view.thread_comment(pull, &thread, comment)).collect();
+            let action = if resolved { "resolved" } else { "unresolved" };
+            json!({ "action": action, "thread": { "node_id": id, "comments": comments }, "pull_request": view.pull(pull) })
         });
         Ok(())
     }
@@ -330,8 +343,7 @@ impl State {
         if check.id == 0 {
             (check.id, check.created) = (self.next_id(), now());
         }
-        self.repos[repo].checks.retain(|other| other.id != check.id);
-        self.repos[repo].checks.push(check.clone());
+        self.repos[repo].put_check(check.clone());
         self.notify(repo, &format!("{}[bot]", check.app.0), "check_run", |state| {
             json!({ "action": if check.is_pending() { "created" } else { "completed" }, "check_run": state.view(repo).check(&check) })
         });

@@ -43,6 +43,7 @@ impl Fault {
 pub struct Switch {
     method: String,
     matching: String,
+    skipped: usize,
     left: usize,
     fault: Fault,
 }
@@ -63,8 +64,19 @@ impl Github {
     /// Faults that match the same request all apply to it.
     pub fn fault(&self, method: &str, matching: &str, times: usize, fault: Fault) {
         if times > 0 {
-            self.lock().switches.push(Switch { method: method.into(), matching: matching.into(), left: times, fault });
+            self.lock().switches.push(Switch {
+                method: method.into(),
+                matching: matching.into(),
+                skipped: 0,
+                left: times,
+                fault,
+            });
         }
+    }
+
+    /// For one request alone: the one after the next `skipped`, whatever they are.
+    pub fn fault_after(&self, skipped: usize, fault: Fault) {
+        self.lock().switches.push(Switch { method: "*".into(), matching: String::new(), skipped, left: 1, fault });
     }
 
     /// How many faults are still waiting for requests. Zero shows that a test met the trouble that it set up.
@@ -85,7 +97,9 @@ impl State {
         }
         let mut faults = vec![];
         self.switches.retain_mut(|switch| {
-            if switch.matches(request) {
+            if switch.skipped > 0 {
+                switch.skipped -= 1;
+            } else if switch.matches(request) {
                 switch.left -= 1;
                 faults.push(switch.fault.clone());
             }

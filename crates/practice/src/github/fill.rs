@@ -21,7 +21,8 @@ const PARTS: [&str; 11] = [
     "router",
 ];
 
-/// Adds open pull requests to the default branch, with a mix of authors, ages, drafts, CI results and reviews.
+/// Adds open pull requests to the default branch, with a mix of authors, ages, drafts, labels, shared files,
+/// dependencies, CI results and reviews.
 /// The mix is the same each time. They cause no webhook and no call of a push listener.
 #[track_caller]
 pub fn fill(github: &Github, repository: &str, count: usize) {
@@ -33,25 +34,36 @@ pub fn fill(github: &Github, repository: &str, count: usize) {
             let (author, part) = (PEOPLE[place % PEOPLE.len()], PARTS[place % PARTS.len()]);
             let title = format!("{} the {part}", VERBS[place % VERBS.len()]);
             let mut issue = state.new_issue(repo, author, &title, &format!("A small change to the {part}."));
-            issue.created = now() - 1_800 * (count - place) as i64;
+            if place % 17 == 16 {
+                issue.body += &format!("\n\nDepends on #{}.", issue.number - 3);
+            }
+            issue.labels.extend((place % 47 == 12).then(|| "security".into()));
+            issue.labels.extend((author == "dependabot[bot]").then(|| "dependencies".into()));
+            // One in thirteen has been lying for weeks.
+            issue.created =
+                now() - 86_400 * (20 * (count - place) / count + if place % 13 == 10 { 45 } else { 0 }) as i64 - 600;
             issue.updated = issue.created;
             let (number, branch) =
                 (issue.number, format!("{}/{part}-{}", author.trim_end_matches("[bot]"), issue.number));
-            let content = format!("{title}\n").repeat(1 + place * 7 % 40);
-            stream +=
-                &import_commit(&branch, &base_sha, author, &title, &[(&format!("notes/{part}-{number}.md"), &content)]);
+            let (lines, shared) = (1 + place * 7 % 90, (place % 5 == 1).then(|| format!("docs/{part}.md")));
+            let own = (0..=place % 4).map(|file| format!("notes/{}/{part}-{number}-{file}.md", number % 64));
+            let files: Vec<_> = shared.into_iter().chain(own).map(|path| (path, lines)).collect();
+            let content = format!("{title}\n").repeat(lines);
+            let written: Vec<_> = files.iter().map(|(path, _)| (path.as_str(), content.as_str())).collect();
+            stream += &import_commit(&branch, &base_sha, author, &title, &written);
             stream += &format!("reset refs/pull/{number}/head\nfrom refs/heads/{branch}\n\n");
             let (base, base_sha, draft) = (base.clone(), base_sha.clone(), place % 9 == 8);
             state.repos[repo]
                 .pulls
                 .insert(number, Pull { issue, source: repo, branch, base, base_sha, draft, ..Pull::default() });
-            numbers.push(number);
+            numbers.push((number, files));
         }
         state.repos[repo].git.import(&stream)?;
         state.repos[repo].branches = state.repos[repo].git.branches()?;
-        for (place, number) in numbers.into_iter().enumerate() {
+        for (place, (number, files)) in numbers.into_iter().enumerate() {
             let ([run, job, review], repo) = ([(); 3].map(|()| state.next_id()), &mut state.repos[repo]);
             let (sha, reviewer) = (repo.branches[&repo.pull(number)?.branch].clone(), repo.owner().to_owned());
+            repo.git.foresee(&base_sha, &sha, &files);
             let pull = repo.pull_mut(number)?;
             let (created, triggered_by) = (pull.created, pull.author.clone());
             pull.head = sha.clone();
@@ -81,11 +93,11 @@ pub fn fill(github: &Github, repository: &str, count: usize) {
                 attempt: 1,
                 triggered_by,
                 created,
-                earlier: vec![],
+                ..Run::default()
             });
             let (name, app, outcome, log) =
-                ("tests".into(), ("github-actions".into(), 15_368), outcome.into(), log.into());
-            repo.checks.push(CheckRun {
+                ("build".into(), ("github-actions".into(), 15_368), outcome.into(), log.into());
+            repo.put_check(CheckRun {
                 id: job,
                 sha,
                 name,

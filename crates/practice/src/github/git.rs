@@ -96,6 +96,17 @@ impl Bare {
         Ok(answer)
     }
 
+    /// Spares git the questions about a commit on top of `base` that only adds these files, each with so many lines.
+    pub fn foresee(&self, base: &str, head: &str, files: &[(String, usize)]) {
+        let (range, mut facts) = (format!("{base}...{head}"), self.facts.borrow_mut());
+        let mut know = |question: &[&str], answer: String| facts.insert(question.join("\0"), answer);
+        know(&["merge-tree", "--write-tree", base, head], format!("{head}^{{tree}}"));
+        let (counts, kinds) =
+            files.iter().map(|(path, lines)| (format!("{lines}\t0\t{path}\0"), format!("A\0{path}\0"))).unzip();
+        know(&["diff", "--no-renames", "-z", "--numstat", &range], counts);
+        know(&["diff", "--no-renames", "-z", "--name-status", &range], kinds);
+    }
+
     pub fn import(&self, stream: &str) -> Outcome<()> {
         printed(&mut self.git(&["fast-import", "--quiet", "--date-format=now"]), stream.as_bytes()).map(drop)
     }

@@ -61,6 +61,12 @@ impl Github {
         Some(String::from_utf8_lossy(&shown.stdout).into_owned())
     }
 
+    /// How many files its Git LFS holds.
+    #[track_caller]
+    pub fn lfs_count(&self, repository: &str) -> usize {
+        self.tell(repository, |state, repo| Ok(state.repos[repo].lfs.len()))
+    }
+
     /// Also gives a pull request's issue.
     #[track_caller]
     pub fn issue(&self, repository: &str, number: u64) -> Issue {
@@ -90,7 +96,7 @@ impl Github {
 
     #[track_caller]
     pub fn check_runs(&self, repository: &str) -> Vec<CheckRun> {
-        self.tell(repository, |state, repo| Ok(state.repos[repo].checks.clone()))
+        self.tell(repository, |state, repo| Ok(state.repos[repo].checks.values().flatten().cloned().collect()))
     }
 
     #[track_caller]
@@ -111,6 +117,11 @@ impl Github {
     /// Every installation token, whether it still works or not.
     pub fn issued_tokens(&self) -> Vec<String> {
         self.lock().tokens.iter().map(|token| token.secret.clone()).collect()
+    }
+
+    /// How many requests the API has had, whether they are recorded or not, and how many it answered with 304.
+    pub fn request_counts(&self) -> (u64, u64) {
+        self.lock().request_counts
     }
 
     pub fn exchanges(&self) -> Vec<Exchange> {

@@ -10,6 +10,7 @@ mod git;
 mod graphql;
 mod http;
 mod inspect;
+mod lfs;
 mod merging;
 mod render;
 mod rest;

@@ -36,6 +36,13 @@ pub fn each(names: &str, value: Value) -> Value {
     names.split(' ').map(|name| (name, value.clone())).collect()
 }
 
+fn reactions(base: &str) -> Value {
+    merge(
+        each("total_count +1 -1 laugh confused heart hooray eyes rocket", 0.into()),
+        json!({ "url": format!("{base}/reactions") }),
+    )
+}
+
 /// For things that are known by name alone.
 pub fn id_of(name: &str) -> u32 {
     name.bytes().fold(7, |id: u32, byte| id.wrapping_mul(31).wrapping_add(byte.into())) >> 1
@@ -96,7 +103,7 @@ impl View<'_> {
             "id": repo.id, "node_id": format!("R_{}", repo.id), "name": repo.short_name(), "full_name": repo.name,
             "owner": self.state.user(repo.owner()), "private": repo.private, "fork": repo.parent.is_some(),
             "visibility": if repo.private { "private" } else { "public" },
-            "html_url": self.web, "url": self.api, "default_branch": repo.default_branch,
+            "html_url": self.web, "url": self.api, "default_branch": repo.default_branch, "archived": repo.archived,
         });
         let constant = [
             links(&self.api, REPOSITORY_LINKS),
@@ -108,10 +115,17 @@ impl View<'_> {
                 0.into(),
             ),
             each("subscribers_count network_count", 0.into()),
-            each("has_projects has_wiki has_pages has_discussions has_downloads archived disabled", false.into()),
+            each("has_projects has_wiki has_pages has_discussions has_downloads disabled", false.into()),
             each("has_issues", true.into()),
+            each("topics", json!([])),
         ];
         constant.into_iter().fold(own, merge)
+    }
+
+    /// With what this user may do.
+    pub fn repository_for(&self, login: &str) -> Value {
+        let (admin, push) = (self.repo.role(login) == Some("admin"), self.repo.has_writer(login));
+        merge(self.repository(), json!({ "permissions": { "admin": admin, "push": push, "pull": true } }))
     }
 
     pub fn association(&self, login: &str) -> &'static str {
@@ -152,7 +166,9 @@ impl View<'_> {
             "number": issue.number, "html_url": self.page_of(issue.number), "title": issue.title,
             "state": if issue.open { "open" } else { "closed" }, "body": Some(&issue.body).filter(|body| !body.is_empty()),
             "user": self.state.user(&issue.author), "author_association": self.association(&issue.author),
-            "labels": self.labels(issue), "assignee": null, "assignees": [], "milestone": null, "locked": false,
+            "labels": self.labels(issue), "assignee": issue.assignees.first().map(|login| self.state.user(login)),
+            "assignees": issue.assignees.iter().map(|login| self.state.user(login)).collect::<Value>(),
+            "milestone": null, "locked": false, "active_lock_reason": null,
             "created_at": time(issue.created), "updated_at": time(issue.updated), "closed_at": issue.closed.map(time),
         })
     }
@@ -160,8 +176,8 @@ impl View<'_> {
     pub fn issue(&self, issue: &Issue) -> Value {
         let url = format!("{}/issues/{}", self.api, issue.number);
         let mut shown = json!({
-            "id": issue.id, "node_id": format!("I_{}", issue.id), "url": url, "repository_url": self.api,
-            "comments": issue.comments.len(), "state_reason": issue.state_reason,
+            "id": issue.id, "node_id": self.repo.node_id(issue.number), "url": url, "repository_url": self.api,
+            "comments": issue.comments.len(), "state_reason": issue.state_reason, "reactions": reactions(&url),
             "closed_by": issue.closed_by.as_ref().map(|login| self.state.user(login)),
         });
         if self.repo.pulls.contains_key(&issue.number) {
@@ -184,7 +200,7 @@ impl View<'_> {
         let url = format!("{}/pulls/{}", self.api, pull.number);
         let mut shown = json!({
             // Not the id of its issue.
-            "id": pull.id + 1_000_000_000, "node_id": format!("PR_{}", pull.id), "url": url, "draft": pull.draft,
+            "id": pull.id + 1_000_000_000, "node_id": self.repo.node_id(pull.number), "url": url, "draft": pull.draft,
             "merged_at": pull.merged.as_ref().and(pull.closed).map(time), "auto_merge": null,
             "merge_commit_sha": pull.merged.as_ref().map(|merged| &merged.commit),
             "requested_reviewers": pull.requested_users.iter().map(|login| self.state.user(login)).collect::<Value>(),
@@ -221,7 +237,7 @@ impl View<'_> {
     fn remark(&self, comment: &Comment) -> Value {
         json!({
             "id": comment.id, "body": comment.body, "user": self.state.user(&comment.author),
-            "author_association": self.association(&comment.author),
+            "author_association": self.association(&comment.author), "reactions": reactions(&self.api),
             "created_at": time(comment.created), "updated_at": time(comment.created),
         })
     }
@@ -230,7 +246,7 @@ impl View<'_> {
         let (id, api) = (comment.id, &self.api);
         let own = json!({
             "node_id": format!("IC_{id}"), "url": format!("{api}/issues/comments/{id}"), "issue_url": format!("{api}/issues/{number}"),
-            "html_url": format!("{}#issuecomment-{id}", self.page_of(number)),
+            "html_url": format!("{}#issuecomment-{id}", self.page_of(number)), "performed_via_github_app": null,
         });
         merge(self.remark(comment), own)
     }
@@ -254,6 +270,7 @@ impl View<'_> {
             "diff_hunk": self.repo.git.patch(&pull.base_sha, &thread.commit, &thread.path), "side": "RIGHT",
             "commit_id": thread.commit, "original_commit_id": thread.commit, "original_line": thread.line,
             "position": thread.line, "original_position": thread.line,
+            "start_line": null, "original_start_line": null, "start_side": null,
             "html_url": format!("{}#discussion_r{id}", self.page_of(pull.number)),
             "pull_request_url": format!("{}/pulls/{}", self.api, pull.number),
             "_links": each("self html pull_request", json!({ "href": url })),
@@ -294,7 +311,7 @@ impl View<'_> {
     pub fn check(&self, check: &CheckRun) -> Value {
         let (url, progress) = (format!("{}/check-runs/{}", self.api, check.id), self.progress(check));
         let own = json!({
-            "url": url, "details_url": progress["html_url"], "external_id": check.external_id, "pull_requests": [],
+            "url": url, "details_url": progress["html_url"], "external_id": check.external_id.as_deref().unwrap_or_default(), "pull_requests": [],
             "check_suite": { "id": check.run.unwrap_or(check.app.1) }, "app": self.state.integration(&check.app.0, check.app.1),
             "output": {
                 "title": check.title, "summary": check.summary, "text": null,
@@ -316,6 +333,7 @@ impl View<'_> {
             "parents": parents.split_whitespace().map(|sha| json!({ "sha": sha, "url": url(sha), "html_url": url(sha) })).collect::<Value>(),
             "commit": {
                 "url": url(sha), "message": message, "comment_count": 0,
+                "verification": merge(json!({ "verified": false, "reason": "unsigned" }), each("signature payload verified_at", Value::Null)),
                 "author": { "name": author, "email": author_email, "date": date },
                 "committer": { "name": committer, "email": committer_email, "date": date },
                 "tree": { "sha": tree, "url": format!("{}/git/trees/{tree}", self.api) },

@@ -13,7 +13,7 @@ use super::auth::Caller;
 use super::http::{Outcome, Request, Response};
 use super::inspect::{Exchange, Write};
 use super::state::{State, now};
-use super::{Fault, Github, graphql, rest, smart};
+use super::{Fault, Github, graphql, lfs, rest, smart};
 
 /// The primary rate limit. Each caller has one count for REST and one for GraphQL.
 pub struct Quota {
@@ -101,6 +101,8 @@ fn serve(github: &Github, request: &Request) -> Option<Response> {
     }
     let response = if request.path.starts_with("/api/") {
         github.lock().answer(request, faults.iter().any(|fault| matches!(fault, Fault::Stale)))
+    } else if let Some((name, rest)) = lfs::split(request) {
+        lfs::serve(&mut github.lock(), request, name, rest).unwrap_or_else(|refusal| refusal)
     } else if smart::is_git(request) {
         smart::serve(github, request)
     } else {
@@ -142,7 +144,9 @@ impl State {
         };
         let is_free = is_spent || response.status == 304 && !matches!(caller, Caller::Anonymous);
         let (used, reset) = self.quota.count(caller, resource);
-        *used += u64::from(!is_free);
+        // A query's points are in its answer, if it asked for them.
+        let cost = response.json["data"]["rateLimit"]["cost"].as_u64().unwrap_or(1);
+        *used = limit.min(*used + if is_free { 0 } else { cost });
         Ok(response
             .with("x-ratelimit-limit", limit)
             .with("x-ratelimit-remaining", limit - *used)
@@ -172,6 +176,10 @@ impl State {
     }
 
     fn record(&mut self, request: &Request, response: &Response, injected: bool) {
+        if request.path.starts_with("/api/") {
+            self.request_counts.0 += 1;
+            self.request_counts.1 += u64::from(response.status == 304);
+        }
         if request.path.starts_with("/api/") && !self.is_forgetful {
             let is_malformed = request.json.is_null() && !request.body.is_empty();
             self.exchanges.push(Exchange {

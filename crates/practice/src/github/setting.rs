@@ -75,6 +75,27 @@ impl Github {
         self.configure(repository, |repo| repo.private = private);
     }
 
+    #[track_caller]
+    pub fn archive(&self, repository: &str) {
+        self.configure(repository, |repo| repo.archived = true);
+    }
+
+    /// Nobody can see it any more, and its name is free.
+    #[track_caller]
+    pub fn delete_repository(&self, repository: &str) {
+        self.uninstall_app(repository);
+        self.configure(repository, |repo| {
+            (repo.name, repo.private) = (format!("-/{}", repo.id), true);
+            repo.former_names.clear();
+            repo.roles.clear();
+        });
+    }
+
+    /// GraphQL shows null for them from now on.
+    pub fn delete_user(&self, login: &str) {
+        self.lock().deleted_users.insert(login.into());
+    }
+
     /// Gives the fork's name. It starts with the default branch alone.
     #[track_caller]
     pub fn fork(&self, repository: &str, owner: &str) -> String {

@@ -81,6 +81,7 @@ pub struct Issue {
     pub open: bool,
     pub state_reason: Option<String>,
     pub labels: BTreeSet<String>,
+    pub assignees: BTreeSet<String>,
     pub comments: Vec<Comment>,
     pub created: i64,
     pub updated: i64,
@@ -188,8 +189,8 @@ impl CheckRun {
     }
 }
 
-/// A workflow run. Each commit has at most one.
-#[derive(Debug, Clone)]
+/// A workflow run.
+#[derive(Debug, Clone, Default)]
 pub struct Run {
     pub id: u64,
     pub sha: String,
@@ -198,6 +199,8 @@ pub struct Run {
     pub attempt: u64,
     pub triggered_by: String,
     pub created: i64,
+    /// The conclusion of one that never got a job.
+    pub(super) early_end: Option<String>,
     /// Who triggered each earlier attempt.
     pub(super) earlier: Vec<String>,
 }
@@ -214,6 +217,7 @@ pub struct Repo {
     pub name: String,
     pub former_names: Vec<String>,
     pub private: bool,
+    pub archived: bool,
     pub parent: Option<usize>,
     pub git: Bare,
     pub default_branch: String,
@@ -224,10 +228,13 @@ pub struct Repo {
     pub pulls: BTreeMap<u64, Pull>,
     /// By branch, each with its ruleset's id.
     pub rules: BTreeMap<String, (u64, Rules)>,
-    pub checks: Vec<CheckRun>,
+    /// By commit, oldest first.
+    pub checks: BTreeMap<String, Vec<CheckRun>>,
     pub runs: Vec<Run>,
     /// By commit, then by context.
     pub statuses: HashMap<String, BTreeMap<String, Status>>,
+    /// Git LFS content, by its SHA-256.
+    pub lfs: HashMap<String, Vec<u8>>,
     pub created: i64,
 }
 
@@ -270,15 +277,36 @@ impl Repo {
         self.rules.get(branch).map(|(_, rules)| rules.clone()).unwrap_or_default()
     }
 
+    /// Of an issue or a pull request.
+    pub fn node_id(&self, number: u64) -> String {
+        format!("{}_{}_{number}", if self.pulls.contains_key(&number) { "PR" } else { "I" }, self.id)
+    }
+
+    pub fn checks_on(&self, sha: &str) -> &[CheckRun] {
+        self.checks.get(sha).map_or(&[], Vec::as_slice)
+    }
+
+    /// It takes the place of one that has the same id.
+    pub fn put_check(&mut self, check: CheckRun) {
+        let on_commit = self.checks.entry(check.sha.clone()).or_default();
+        on_commit.retain(|other| other.id != check.id);
+        on_commit.push(check);
+    }
+
     /// Of each name and App, the newest.
     pub fn latest_checks(&self, sha: &str) -> Vec<&CheckRun> {
-        let on_commit = self.checks.iter().filter(|check| check.sha == sha);
-        on_commit.map(|check| ((&check.name, &check.app), check)).collect::<BTreeMap<_, _>>().into_values().collect()
+        self.checks_on(sha)
+            .iter()
+            .map(|check| ((&check.name, &check.app), check))
+            .collect::<BTreeMap<_, _>>()
+            .into_values()
+            .collect()
     }
 
     /// Of each job, the newest up to the run's attempt.
     pub fn jobs(&self, run: &Run) -> Vec<&CheckRun> {
-        let own = self.checks.iter().filter(|check| check.run == Some(run.id) && check.attempt <= run.attempt);
+        let own =
+            self.checks_on(&run.sha).iter().filter(|check| check.run == Some(run.id) && check.attempt <= run.attempt);
         own.map(|job| (&job.name, job)).collect::<BTreeMap<_, _>>().into_values().collect()
     }
 
@@ -301,6 +329,7 @@ pub struct State {
     pub installations: Vec<Installation>,
     /// From token to login.
     pub users: HashMap<String, String>,
+    pub deleted_users: BTreeSet<String>,
     pub tokens: Vec<Token>,
     /// By the code that converts them.
     pub manifests: HashMap<String, Value>,
@@ -315,6 +344,7 @@ pub struct State {
     /// The last answer to each read, for serving it stale.
     pub answers: HashMap<String, Response>,
     pub is_forgetful: bool,
+    pub request_counts: (u64, u64),
     pub exchanges: Vec<Exchange>,
     pub writes: Vec<Write>,
     pub pushes: Vec<Push>,

@@ -8,7 +8,7 @@ use super::git::import_commit;
 use super::http::Response;
 use super::merging::Order;
 use super::state::{Status, now};
-use super::{CheckRun, Github, Push, Run, Thread};
+use super::{CheckRun, Github, Push, Run, Thread, render};
 
 impl Github {
     /// Gives its number.
@@ -28,19 +28,76 @@ impl Github {
         self.tell(repository, |state, repo| state.set_label(repo, number, user, label, true));
     }
 
+    #[track_caller]
+    pub fn assign_as(&self, user: &str, repository: &str, number: u64, assignee: &str) {
+        self.tell(repository, |state, repo| {
+            state.repos[repo].issue_mut(number)?.assignees.insert(assignee.into());
+            let details = json!({ "assignee": state.user(assignee) });
+            state.note(repo, number, user, "assigned", details.clone())?;
+            state.touch_about(repo, number, user, "assigned", details)
+        });
+    }
+
     /// Of an issue or a pull request.
     #[track_caller]
     pub fn edit_as(&self, user: &str, repository: &str, number: u64, title: &str, body: &str) {
         self.tell(repository, |state, repo| {
             let issue = state.repos[repo].issue_mut(number)?;
             (issue.title, issue.body) = (title.into(), body.into());
-            state.touch(repo, number, user, "edited")
+            state.touch_about(repo, number, user, "edited", json!({ "changes": {} }))
         });
     }
 
     #[track_caller]
     pub fn close_as(&self, user: &str, repository: &str, number: u64) {
         self.tell(repository, |state, repo| state.set_open(repo, number, user, false, None));
+    }
+
+    /// It leaves no trace, so no change probe sees it.
+    #[track_caller]
+    pub fn delete_issue(&self, repository: &str, number: u64) {
+        self.tell(repository, |state, repo| state.repos[repo].issues.remove(&number).ok_or_else(Response::not_found));
+    }
+
+    /// Moves the times of an issue or a pull request into the past.
+    #[track_caller]
+    pub fn age(&self, repository: &str, number: u64, days: i64) {
+        self.tell(repository, |state, repo| {
+            let issue = state.repos[repo].issue_mut(number)?;
+            (issue.created, issue.updated) = (issue.created - days * 86_400, issue.updated - days * 86_400);
+            Ok(())
+        });
+    }
+
+    #[track_caller]
+    pub fn request_review_as(&self, user: &str, repository: &str, number: u64, reviewer: &str) {
+        self.tell(repository, |state, repo| {
+            state.repos[repo].pull_mut(number)?.requested_users.insert(reviewer.into());
+            state.touch_about(
+                repo,
+                number,
+                user,
+                "review_requested",
+                json!({ "requested_reviewer": state.user(reviewer) }),
+            )
+        });
+    }
+
+    /// A workflow run that ends before it has any job, with a conclusion such as `startup_failure` or `action_required`.
+    #[track_caller]
+    pub fn end_run_early(&self, repository: &str, sha: &str, conclusion: &str) {
+        self.tell(repository, |state, repo| {
+            let (id, early_end) = (state.next_id(), Some(conclusion.into()));
+            state.repos[repo].runs.push(Run {
+                id,
+                sha: sha.into(),
+                attempt: 1,
+                created: now(),
+                early_end,
+                ..Run::default()
+            });
+            Ok(())
+        });
     }
 
     /// One commit that writes these files, whatever the rules say. A new branch starts at the default branch.
@@ -179,7 +236,7 @@ impl Github {
                 attempt: 1,
                 triggered_by: repo.owner().into(),
                 created: now(),
-                earlier: vec![],
+                ..Run::default()
             };
             repo.runs.push(run.clone());
             Ok(run)
@@ -241,13 +298,14 @@ impl Github {
     pub fn set_status(&self, repository: &str, sha: &str, context: &str, outcome: &str) {
         self.tell(repository, |state, repo| {
             let status = Status { id: state.next_id(), state: outcome.into(), created: now() };
+            let (id, at, commit) = (status.id, render::time(status.created), state.view(repo).commit(sha)?);
             state.repos[repo].statuses.entry(sha.into()).or_default().insert(context.into(), status);
-            state.notify(
-                repo,
-                "other-ci[bot]",
-                "status",
-                |_| json!({ "sha": sha, "context": context, "state": outcome }),
-            );
+            state.notify(repo, "other-ci[bot]", "status", |_| {
+                json!({
+                    "id": id, "sha": sha, "name": repository, "context": context, "state": outcome, "commit": commit,
+                    "description": null, "target_url": null, "branches": [], "created_at": at, "updated_at": at,
+                })
+            });
             Ok(())
         });
     }

@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{Failure, Resolved};
+use super::{Failure, Resolved, checks, topics};
 use crate::github::auth::{Caller, Need};
 use crate::github::render::time;
-use crate::github::state::State;
+use crate::github::state::{Pull, Repo, State};
 
 /// The numbers are a repository's place, a pull request's number, and places among its threads and their comments.
 #[derive(Clone)]
@@ -13,7 +13,10 @@ pub enum Node {
     Query,
     Mutation,
     Repository(usize),
+    Issue(usize, u64),
     Pull(usize, u64),
+    Commit(usize, String),
+    Rollup(usize, String),
     Thread(usize, u64, usize),
     Comment(usize, u64, usize, usize),
     /// An object whose fields are all at hand: its type, its scalars and its objects.
@@ -24,6 +27,8 @@ pub enum Node {
         nodes: Vec<Node>,
         start: usize,
         total: usize,
+        /// Further fields.
+        lists: Vec<(&'static str, Vec<Node>)>,
     },
 }
 
@@ -33,7 +38,10 @@ impl Node {
             Self::Query => "Query",
             Self::Mutation => "Mutation",
             Self::Repository(_) => "Repository",
+            Self::Issue(..) => "Issue",
             Self::Pull(..) => "PullRequest",
+            Self::Commit(..) => "Commit",
+            Self::Rollup(..) => "StatusCheckRollup",
             Self::Thread(..) => "PullRequestReviewThread",
             Self::Comment(..) => "PullRequestReviewComment",
             Self::Record(name, ..) | Self::Connection { name, .. } => name,
@@ -54,27 +62,25 @@ pub fn unsupported(type_name: &str, field: &str) -> Failure {
     Failure::malformed(format!("Field '{field}' doesn't exist on type '{type_name}' in the practice GitHub"))
 }
 
-fn leaf(value: impl Into<Value>) -> Resolved {
+pub fn leaf(value: impl Into<Value>) -> Resolved {
     Resolved::Leaf(value.into())
 }
 
-fn optional(node: Option<Node>) -> Resolved {
+pub fn optional(node: Option<Node>) -> Resolved {
     node.map_or(Resolved::Leaf(Value::Null), Resolved::One)
 }
 
-fn actor(login: &str) -> Node {
-    let (kind, login) = login.strip_suffix("[bot]").map_or(("User", login), |slug| ("Bot", slug));
-    Node::Record(kind, json!({ "login": login }), vec![])
-}
-
-fn commit(sha: &str) -> Node {
-    Node::Record("Commit", json!({ "oid": sha }), vec![])
+/// Absent for a deleted user.
+pub fn actor(state: &State, login: &str) -> Option<Node> {
+    let (kind, name) = login.strip_suffix("[bot]").map_or(("User", login), |slug| ("Bot", slug));
+    (!state.deleted_users.contains(login)).then(|| Node::Record(kind, json!({ "login": name }), vec![]))
 }
 
 pub fn queue_entry(state: &State, repo: usize, number: u64) -> Option<Node> {
     let pulls = &state.repos[repo].pulls;
     let pull = pulls.get(&number)?;
-    let objects = vec![("enqueuer", actor(pull.queued_by.as_ref()?)), ("pullRequest", Node::Pull(repo, number))];
+    let objects =
+        vec![("enqueuer", actor(state, pull.queued_by.as_ref()?)?), ("pullRequest", Node::Pull(repo, number))];
     let position =
         pulls.values().filter(|other| other.queued_by.is_some() && other.queue_entry <= pull.queue_entry).count();
     let scalars = json!({ "id": format!("MQE_{}", pull.queue_entry), "state": "QUEUED", "position": position });
@@ -82,7 +88,11 @@ pub fn queue_entry(state: &State, repo: usize, number: u64) -> Option<Node> {
 }
 
 /// A cursor is the number of nodes up to and with its own.
-fn connection(name: &'static str, nodes: impl Iterator<Item = Node>, arguments: &Value) -> Result<Resolved, Failure> {
+pub fn connection(
+    name: &'static str,
+    nodes: impl Iterator<Item = Node>,
+    arguments: &Value,
+) -> Result<Resolved, Failure> {
     let nodes: Vec<_> = nodes.collect();
     let cursor = |name: &str| arguments[name].as_str().and_then(|cursor| cursor.parse::<usize>().ok());
     let mut end = cursor("before").map_or(nodes.len(), |before| before.saturating_sub(1).min(nodes.len()));
@@ -100,24 +110,40 @@ fn connection(name: &'static str, nodes: impl Iterator<Item = Node>, arguments: 
             ));
         }
     }
-    Ok(Resolved::One(Node::Connection { name, total: nodes.len(), nodes: nodes[start..end].to_vec(), start }))
+    Ok(Resolved::One(Node::Connection {
+        name,
+        total: nodes.len(),
+        nodes: nodes[start..end].to_vec(),
+        start,
+        lists: vec![],
+    }))
 }
 
-/// A pull request or a thread that the caller may see, by its id.
+/// An issue, a pull request, a thread or a rollup that the caller may see, by its id.
 pub fn find(state: &State, caller: &Caller, id: &Value) -> Result<Node, Failure> {
     let id = id.as_str().unwrap_or_default();
     let missing = || Failure::new("NOT_FOUND", format!("Could not resolve to a node with the global id of '{id}'"));
-    for (repo, pull) in
-        state.repos.iter().enumerate().flat_map(|(place, repo)| repo.pulls.values().map(move |pull| (place, pull)))
-    {
-        let thread = pull.threads.iter().position(|thread| thread.id == id);
-        if thread.is_some() || id == format!("PR_{}", pull.id) {
-            let permitted = state.permit(caller, repo, Need::Read(&["pull_requests"]));
-            permitted.map_err(|refusal| if refusal.status == 404 { missing() } else { refusal.into() })?;
-            return Ok(thread.map_or(Node::Pull(repo, pull.number), |thread| Node::Thread(repo, pull.number, thread)));
-        }
-    }
-    Err(missing())
+    let look = |(place, repo): (usize, &Repo)| {
+        let own = |kind: &str| id.strip_prefix(&format!("{kind}_{}_", repo.id));
+        let number =
+            |kind| own(kind)?.parse().ok().filter(|number| repo.issue(*number).is_ok() && repo.node_id(*number) == id);
+        let thread =
+            |pull: &Pull| Some(Node::Thread(place, pull.number, pull.threads.iter().position(|it| it.id == id)?));
+        let found = match id.split('_').next()? {
+            "I" => Node::Issue(place, number("I")?),
+            "PR" => Node::Pull(place, number("PR")?),
+            "SCR" => Node::Rollup(place, own("SCR")?.into()),
+            _ => repo.pulls.values().find_map(thread)?,
+        };
+        Some((place, found))
+    };
+    let (repo, found) = state.repos.iter().enumerate().find_map(look).ok_or_else(missing)?;
+    let permitted = state.permit(
+        caller,
+        repo,
+        Need::Read(if let Node::Issue(..) = found { &["issues"] } else { &["pull_requests"] }),
+    );
+    permitted.map(|()| found).map_err(|refusal| if refusal.status == 404 { missing() } else { refusal.into() })
 }
 
 pub fn resolve(
@@ -147,7 +173,14 @@ pub fn resolve(
             _ => return Err(unknown()),
         },
         Node::Repository(repo) => of_repository(state, caller, repo, field, arguments)?,
-        Node::Pull(repo, number) => of_pull(state, caller, repo, number, field, arguments)?,
+        Node::Issue(repo, number) => topics::of_topic(state, repo, number, field, arguments)?,
+        Node::Pull(repo, number) => topics::of_pull(state, caller, repo, number, field, arguments)?,
+        Node::Rollup(repo, ref sha) => checks::of_rollup(state, repo, sha, field, arguments)?,
+        Node::Commit(repo, ref sha) => match field {
+            "oid" => leaf(sha.as_str()),
+            "statusCheckRollup" => optional(checks::rollup(state, repo, sha)),
+            _ => return Err(unknown()),
+        },
         Node::Thread(repo, number, place) => {
             let pull = state.repos[repo].pull(number)?;
             let thread = &pull.threads[place];
@@ -175,7 +208,7 @@ pub fn resolve(
                 // A `BigInt` travels as a string.
                 "fullDatabaseId" => leaf(comment.id.to_string()),
                 "body" => leaf(comment.body.as_str()),
-                "author" => Resolved::One(actor(&comment.author)),
+                "author" => optional(actor(state, &comment.author)),
                 "authorAssociation" => leaf(state.view(repo).association(&comment.author)),
                 "createdAt" | "updatedAt" => leaf(time(comment.created)),
                 "url" => leaf(format!("{}#discussion_r{}", state.view(repo).page_of(number), comment.id)),
@@ -186,7 +219,7 @@ pub fn resolve(
             Some((_, node)) => Resolved::One(node.clone()),
             None => leaf(scalars.get(field).ok_or_else(unknown)?.clone()),
         },
-        Node::Connection { ref nodes, start, total, .. } => match field {
+        Node::Connection { ref nodes, start, total, ref lists, .. } => match field {
             "nodes" => Resolved::Many(nodes.clone()),
             "totalCount" => leaf(total),
             "pageInfo" => {
@@ -197,7 +230,7 @@ pub fn resolve(
                 });
                 Resolved::One(Node::Record("PageInfo", info, vec![]))
             }
-            _ => return Err(unknown()),
+            _ => Resolved::Many(lists.iter().find(|(name, _)| *name == field).ok_or_else(unknown)?.1.clone()),
         },
     })
 }
@@ -215,6 +248,26 @@ fn of_repository(
         "databaseId" => leaf(repo.id),
         "name" => leaf(repo.short_name()),
         "nameWithOwner" => leaf(repo.name.as_str()),
+        "isArchived" => leaf(repo.archived),
+        "viewerPermission" => match caller {
+            Caller::User(login) => leaf(repo.role(login).unwrap_or("read").to_uppercase()),
+            _ => leaf(Value::Null),
+        },
+        "defaultBranchRef" => optional(repo.branches.get(&repo.default_branch).map(|tip| {
+            Node::Record(
+                "Ref",
+                json!({ "name": repo.default_branch }),
+                vec![("target", Node::Commit(index, tip.clone()))],
+            )
+        })),
+        "issues" | "pullRequests" => {
+            state.permit(
+                caller,
+                index,
+                Need::Read(if field == "issues" { &["issues"] } else { &["pull_requests"] }),
+            )?;
+            topics::list(state, index, field == "pullRequests", arguments)?
+        }
         "isPrivate" => leaf(repo.private),
         "squashMergeAllowed" | "mergeCommitAllowed" | "rebaseMergeAllowed" => leaf(true),
         "pullRequest" => {
@@ -229,62 +282,5 @@ fn of_repository(
             ))
         }
         _ => return Err(unsupported("Repository", field)),
-    })
-}
-
-fn of_pull(
-    state: &State,
-    caller: &Caller,
-    index: usize,
-    number: u64,
-    field: &str,
-    arguments: &Value,
-) -> Result<Resolved, Failure> {
-    let repo = &state.repos[index];
-    let pull = repo.pull(number)?;
-    Ok(match field {
-        "id" => leaf(format!("PR_{}", pull.id)),
-        "number" => leaf(number),
-        "title" => leaf(pull.title.as_str()),
-        "body" => leaf(pull.body.as_str()),
-        "url" => leaf(state.view(index).page_of(number)),
-        "author" => Resolved::One(actor(&pull.author)),
-        "repository" | "baseRepository" => Resolved::One(Node::Repository(index)),
-        "headRepository" => Resolved::One(Node::Repository(pull.source)),
-        "isCrossRepository" => leaf(pull.source != index),
-        "maintainerCanModify" => leaf(pull.maintainer_can_modify),
-        "headRefName" => leaf(pull.branch.as_str()),
-        "headRefOid" => leaf(pull.head.as_str()),
-        "baseRefName" => leaf(pull.base.as_str()),
-        "baseRefOid" => leaf(pull.base_sha.as_str()),
-        "isDraft" => leaf(pull.draft),
-        "closed" => leaf(!pull.open),
-        "merged" => leaf(pull.merged.is_some()),
-        "state" if pull.merged.is_some() => leaf("MERGED"),
-        "state" => leaf(if pull.open { "OPEN" } else { "CLOSED" }),
-        "mergeable" => {
-            leaf(state.mergeable(index, pull).map_or("UNKNOWN", |can| if can { "MERGEABLE" } else { "CONFLICTING" }))
-        }
-        "mergeStateStatus" => leaf(state.merge_state(index, pull).to_uppercase()),
-        "reviewDecision" => leaf(repo.review_decision(pull)),
-        "viewerCanMergeAsAdmin" => leaf(repo.lets_bypass(&pull.base, &caller.login())),
-        "isMergeQueueEnabled" => leaf(repo.rules_of(&pull.base).merge_queue),
-        "isInMergeQueue" => leaf(pull.queued_by.is_some()),
-        "mergeQueueEntry" => optional(queue_entry(state, index, number)),
-        "mergeCommit" => optional(pull.merged.as_ref().map(|merged| commit(&merged.commit))),
-        "mergedBy" => optional(pull.merged.as_ref().map(|merged| actor(&merged.by))),
-        "reviews" => {
-            let reviews = pull.reviews.iter().map(|review| {
-                let scalars =
-                    json!({ "state": review.state, "authorCanPushToRepository": repo.has_writer(&review.author) });
-                Node::Record("PullRequestReview", scalars, vec![("author", actor(&review.author))])
-            });
-            connection("PullRequestReviewConnection", reviews, arguments)?
-        }
-        "reviewThreads" => {
-            let threads = (0..pull.threads.len()).map(|thread| Node::Thread(index, number, thread));
-            connection("PullRequestReviewThreadConnection", threads, arguments)?
-        }
-        _ => return Err(unsupported("PullRequest", field)),
     })
 }

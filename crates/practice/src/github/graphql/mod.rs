@@ -1,7 +1,10 @@
-//! Executes a GraphQL document. What each type has is in `fields`, and what each mutation does in `mutations`.
+//! Executes a GraphQL document. What each type has is in `fields`, `topics` and `checks`, and what each mutation does in `mutations`.
 
+mod checks;
+mod cost;
 mod fields;
 mod mutations;
+mod topics;
 
 use graphql_parser::query::{self, Definition, OperationDefinition, Selection, TypeCondition};
 use serde_json::{Map, Value, json};
@@ -56,6 +59,7 @@ struct Execution<'a, 'd> {
     path: Vec<Value>,
     errors: Vec<Value>,
     wrote: bool,
+    cost: u64,
 }
 
 pub fn serve(state: &mut State, request: &Request, caller: &Caller) -> Outcome {
@@ -67,7 +71,8 @@ pub fn serve(state: &mut State, request: &Request, caller: &Caller) -> Outcome {
     let document = query::parse_query::<&str>(text).map_err(|error| refuse(error.to_string()))?;
     let variables = request.json["variables"].as_object().cloned().unwrap_or_default();
     let definitions = &document.definitions;
-    let mut execution = Execution { state, caller, definitions, variables, path: vec![], errors: vec![], wrote: false };
+    let mut execution =
+        Execution { state, caller, definitions, variables, path: vec![], errors: vec![], wrote: false, cost: 1 };
     let body = match execution.run(request.text("operationName")) {
         Err(Failure { kind: Some(kind), message }) => json!({ "errors": [{ "type": kind, "message": message }] }),
         Err(failure) => refuse(failure.message).json,
@@ -103,6 +108,7 @@ impl<'a, 'd> Execution<'a, 'd> {
                 return Err(Failure::malformed(format!("Variable ${} was provided invalid value", variable.name)));
             }
         }
+        self.cost = self.price(selections)?;
         self.object(root, &[selections])
     }
 
@@ -184,6 +190,9 @@ impl<'a, 'd> Execution<'a, 'd> {
         let arguments: Value = field.arguments.iter().map(|(name, value)| (*name, self.value(value))).collect();
         let resolved = match node {
             _ if field.name == "__typename" => Ok(Resolved::Leaf(node.type_name().into())),
+            Node::Query if field.name == "rateLimit" => {
+                Ok(Resolved::One(Node::Record("RateLimit", json!({ "cost": self.cost }), vec![])))
+            }
             Node::Mutation => mutations::perform(self.state, self.caller, field.name, &arguments["input"])
                 .inspect(|_| self.wrote = true),
             _ => fields::resolve(self.state, self.caller, node, field.name, &arguments),

@@ -19,7 +19,11 @@ pub fn serve(state: &mut State, request: &Request, caller: &Caller, path: &[&str
             ];
             Ok(Response::ok(profile.into_iter().fold(state.user(login), merge)))
         }
-        ("GET", ["user"], Caller::Installation(_)) => {
+        ("GET", ["user", "repos"], Caller::User(login)) => {
+            let own: Vec<_> = (0..state.repos.len()).filter(|&repo| state.repos[repo].role(login).is_some()).collect();
+            Ok(request.page(&state.web, &own, None, |&repo| state.view(repo).repository_for(login)))
+        }
+        ("GET", ["user"] | ["user", "repos"], Caller::Installation(_)) => {
             Err(Response::error(403, "Resource not accessible by integration"))
         }
         ("GET", ["app"], _) => Ok(Response::ok(state.app(&state.apps[app(caller)?]))),
@@ -38,7 +42,7 @@ pub fn serve(state: &mut State, request: &Request, caller: &Caller, path: &[&str
             Ok(Response::new(204, Value::Null))
         }
         ("POST", ["app-manifests", code, "conversions"], _) => convert(state, code),
-        (_, ["user"] | ["installation", _], _) => Err(Response::error(401, "Requires authentication")),
+        (_, ["user", ..] | ["installation", _], _) => Err(Response::error(401, "Requires authentication")),
         _ => Err(Response::not_found()),
     }
 }

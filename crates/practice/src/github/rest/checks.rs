@@ -18,7 +18,7 @@ pub fn list(call: &mut Call) -> Outcome {
     let (view, request, sha) = (call.view(), call.request, commit(call)?);
     let mut checks = match request.admits("filter", "latest") {
         true => view.repo.latest_checks(&sha),
-        false => view.repo.checks.iter().filter(|check| check.sha == sha).collect(),
+        false => view.repo.checks_on(&sha).iter().collect(),
     };
     checks.retain(|check| {
         request.admits("check_name", &check.name)
@@ -30,7 +30,7 @@ pub fn list(call: &mut Call) -> Outcome {
 }
 
 fn check<'a>(call: &'a Call) -> Outcome<&'a CheckRun> {
-    call.repo().checks.iter().find(|check| check.id == call.number).ok_or_else(Response::not_found)
+    call.repo().checks.values().flatten().find(|check| check.id == call.number).ok_or_else(Response::not_found)
 }
 
 pub fn get(call: &mut Call) -> Outcome {
@@ -88,10 +88,11 @@ fn show_run(view: &View, run: &Run) -> Value {
     let is_done = !jobs.iter().any(|job| job.is_pending());
     let conclusion = jobs.iter().find(|job| !job.has_passed()).map_or("success", |job| &job.outcome);
     let shown = json!({
-        "id": run.id, "node_id": format!("WFR_{}", run.id), "name": "CI", "display_title": "CI", "workflow_id": 1,
+        "id": run.id, "node_id": format!("WFR_{}", run.id), "name": "CI", "display_title": "CI", "workflow_id": 1 + u8::from(run.early_end.is_some()),
         "path": ".github/workflows/ci.yml", "event": "pull_request", "head_sha": run.sha, "head_branch": run.branch,
         "run_number": view.repo.runs.partition_point(|other| other.id <= run.id), "run_attempt": run.attempt,
-        "status": if is_done { "completed" } else { "in_progress" }, "conclusion": is_done.then_some(conclusion),
+        "status": if is_done { "completed" } else { "in_progress" },
+        "conclusion": is_done.then_some(run.early_end.as_deref().unwrap_or(conclusion)),
         "triggering_actor": view.state.user(&run.triggered_by), "check_suite_id": run.id, "pull_requests": [], "head_commit": null,
         "url": url, "html_url": format!("{}/actions/runs/{}", view.web, run.id),
         "created_at": time(run.created), "updated_at": time(run.created),
@@ -138,7 +139,7 @@ pub fn jobs(call: &mut Call) -> Outcome {
     let (view, run) = (call.view(), asked_run(call)?);
     let jobs = match call.request.admits("filter", "latest") {
         true => view.repo.jobs(run),
-        false => view.repo.checks.iter().filter(|check| check.run == Some(run.id)).collect(),
+        false => view.repo.checks_on(&run.sha).iter().filter(|check| check.run == Some(run.id)).collect(),
     };
     call.counted_page("jobs", &jobs, |job| show_job(&view, job))
 }

@@ -69,7 +69,7 @@ pub fn edit(call: &mut Call) -> Outcome<()> {
         let issue = call.state.repos[call.repo].issue_mut(call.number)?;
         issue.title = title.unwrap_or(&issue.title).to_owned();
         issue.body = body.unwrap_or(&issue.body).to_owned();
-        call.state.touch(call.repo, call.number, &call.login, "edited")?;
+        call.state.touch_about(call.repo, call.number, &call.login, "edited", serde_json::json!({ "changes": {} }))?;
     }
     Ok(())
 }

@@ -9,13 +9,12 @@ use crate::github::render::{each, merge};
 use crate::github::state::Rules;
 
 pub fn get(call: &mut Call) -> Outcome {
-    let mut shown = call.view().repository();
+    let mut shown = match call.caller {
+        Caller::User(login) => call.view().repository_for(login),
+        _ => call.view().repository(),
+    };
     if let Some(parent) = call.repo().parent {
         shown = merge(shown, each("parent source", call.state.view(parent).repository()));
-    }
-    if let Caller::User(login) = call.caller {
-        let (admin, push) = (call.repo().role(login) == Some("admin"), call.repo().has_writer(login));
-        shown["permissions"] = json!({ "admin": admin, "push": push, "pull": true });
     }
     Ok(Response::ok(shown))
 }
@@ -124,8 +123,7 @@ pub fn commit(call: &mut Call) -> Outcome {
 /// The same commit, in the flat form of the git database.
 pub fn git_commit(call: &mut Call) -> Outcome {
     let mut shown = call.view().commit(&call.repo().git.find_commit(&call.name).ok_or_else(Response::not_found)?)?;
-    let (details, unsigned) = (shown["commit"].take(), json!({ "verified": false, "reason": "unsigned" }));
-    shown["verification"] = merge(unsigned, each("signature payload verified_at", Value::Null));
+    let details = shown["commit"].take();
     let mut shown = merge(shown, details);
     shown.as_object_mut().map(|fields| fields.remove("commit"));
     Ok(Response::ok(shown))
