@@ -32,7 +32,7 @@ enum Command {
 pub fn main() -> ExitCode {
     match run(Command::parse()).map_err(|problem| problem.redacted()) {
         Ok(()) => ExitCode::SUCCESS,
-        Err(Problem { message, hint }) => {
+        Err(Problem { message, hint, .. }) => {
             eprintln!("error: {message}\nhint: {hint}");
             ExitCode::FAILURE
         }

@@ -5,6 +5,7 @@ pub mod argv;
 pub mod contract;
 pub mod evidence;
 pub mod excerpt;
+pub mod globs;
 pub mod id;
 pub mod link;
 pub mod notice;

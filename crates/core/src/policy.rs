@@ -1,15 +1,19 @@
 //! Capabilities, and the rules that allow, confirm or deny them. The strictest matching rule wins.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use crate::argv::Argv;
 use crate::contract::Gate;
+use crate::globs::Globs;
+use crate::link::Address;
+use crate::problem::some_of;
+use crate::redact::redact;
 use crate::settings::expand_home;
-use crate::{Digest, Problem, toml_file};
+use crate::{BranchName, Digest, Problem, toml_file};
 
 const DEFAULT: &str = include_str!("../../../policies/default.toml");
 
@@ -107,11 +111,26 @@ pub struct Rule {
     pub reason: Option<String>,
 }
 
-#[derive(Deserialize)]
+/// A check that the operator does without. It widens, so it names its repositories, by their names on GitHub.
+#[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
+struct Waiver {
+    what: Waivable,
+    repositories: Globs,
+    bases: Option<Globs>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Waivable {
+    MergedResult,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct File {
-    #[serde(default)]
     rule: Vec<Rule>,
+    waiver: Vec<Waiver>,
 }
 
 /// A rule and the file that holds it.
@@ -132,13 +151,14 @@ impl Sourced {
 
 struct Compiled {
     sourced: Sourced,
-    subjects: Option<GlobSet>,
-    except: Option<GlobSet>,
+    subjects: Option<Globs>,
+    except: Option<Globs>,
 }
 
 /// The default rules and the operator's, as far as they apply to one repository.
 pub struct Policy {
     rules: Vec<Compiled>,
+    waivers: Vec<Waiver>,
 }
 
 impl Policy {
@@ -150,9 +170,12 @@ impl Policy {
         names: &[PathBuf],
         resolve: impl Fn(&Path) -> Option<PathBuf>,
     ) -> Result<Self, Problem> {
-        let mut rules = Vec::new();
+        let (mut rules, mut waivers) = (vec![], vec![]);
         for (source, bytes) in [("the default policy", DEFAULT.as_bytes()), ("policy.toml", operator)] {
-            for rule in toml_file::parse::<File>(source, bytes)?.rule {
+            let file: File = toml_file::parse(source, bytes)?;
+            let is_named = |waiver: &Waiver| names.iter().any(|name| waiver.repositories.matches(name));
+            waivers.extend(file.waiver.into_iter().filter(is_named));
+            for rule in file.rule {
                 let refuse =
                     |cause: String, hint: &str| Problem::new(format!("{source}, rule {:?}: {cause}", rule.name), hint);
                 for capability in &rule.capabilities {
@@ -191,18 +214,19 @@ impl Policy {
                 };
                 let applies = compile(rule.repositories.as_ref().map(with_links_resolved).as_ref())?;
                 if applies
-                    .is_none_or(|set| names.iter().flat_map(|name| name.ancestors()).any(|path| set.is_match(path)))
+                    .is_none_or(|set| names.iter().flat_map(|name| name.ancestors()).any(|path| set.matches(path)))
                 {
                     rules.push(Compiled { sourced: Sourced { source: source.into(), rule }, subjects, except });
                 }
             }
         }
-        Ok(Self { rules })
+        Ok(Self { rules, waivers })
     }
 
     /// Comments, layout and rules for other repositories do not change it.
     pub fn digest(&self) -> Digest {
-        Digest::of_value(&self.rules().collect::<Vec<_>>())
+        let rules: Vec<_> = self.rules().collect();
+        if self.waivers.is_empty() { Digest::of_value(&rules) } else { Digest::of_value(&(rules, &self.waivers)) }
     }
 
     pub fn rules(&self) -> impl Iterator<Item = &Sourced> {
@@ -211,7 +235,7 @@ impl Policy {
 
     /// In the order of the files.
     pub fn matching(&self, capability: Capability, subject: &str) -> impl Iterator<Item = &Sourced> {
-        let covers = move |set: &GlobSet| Path::new(subject).ancestors().any(|path| set.is_match(path));
+        let covers = move |set: &Globs| Path::new(subject).ancestors().any(|path| set.matches(path));
         self.rules
             .iter()
             .filter(move |compiled| compiled.sourced.rule.capabilities.contains(&capability))
@@ -239,6 +263,24 @@ impl Policy {
         }
     }
 
+    /// A line for each rule that wants some of these paths pointed out.
+    pub fn permit_changes(&self, paths: Vec<String>) -> Result<Vec<String>, Problem> {
+        let mut flagged = BTreeMap::<_, Vec<_>>::new();
+        for path in paths {
+            if let Some(rule) = self.permit(Capability::Change, &path)? {
+                flagged.entry(rule.cite()).or_default().push(path);
+            }
+        }
+        Ok(flagged.iter().map(|(rule, paths)| redact(&format!("{} ({rule})", some_of(paths)))).collect())
+    }
+
+    /// Whether a merge on GitHub goes ahead without checking its result after the base has moved.
+    pub fn waives_merged_result(&self, repository: &Address, base: &BranchName) -> bool {
+        self.waivers.iter().any(|Waiver { what: Waivable::MergedResult, repositories, bases }| {
+            repositories.matches(repository.key()) && bases.as_ref().is_none_or(|bases| bases.matches(base.as_str()))
+        })
+    }
+
     /// How a setup command or a check may run.
     pub fn gate(&self, capability: Capability, argv: &Argv, network: bool) -> Result<Gate, Problem> {
         let program = argv.program_name();
@@ -262,14 +304,13 @@ fn resolved(pattern: &str, home: &Path, resolve: impl Fn(&Path) -> Option<PathBu
     Some(globset::escape(real.to_str()?) + &pattern[end..])
 }
 
-fn glob_set(patterns: &[String], home: &Path) -> Result<GlobSet, globset::Error> {
+fn glob_set(patterns: &[String], home: &Path) -> Result<Globs, globset::Error> {
     let home = globset::escape(&home.to_string_lossy());
-    let mut set = GlobSet::builder();
-    for pattern in patterns {
+    let expand = |pattern: &String| {
         let pattern = expand_home(pattern.trim_start_matches("./").trim_end_matches('/'), Path::new(&home));
-        set.add(GlobBuilder::new(&pattern.to_string_lossy()).case_insensitive(true).build()?);
-    }
-    set.build()
+        pattern.to_string_lossy().into_owned()
+    };
+    patterns.iter().map(expand).collect::<Vec<_>>().try_into()
 }
 
 #[cfg(test)]
@@ -350,6 +391,18 @@ mod tests {
             load("[[rule]]\nname = \"offline\"\ncapabilities = [\"network\"]\ndecision = \"deny\"", "/r").unwrap();
         assert_eq!(policy.gate(Check, &Argv::new("make", ["test"]), false), Ok(Gate::Open));
         assert!(policy.gate(Check, &Argv::new("/usr/bin/docker", ["ps"]), false).is_err());
+    }
+
+    #[test]
+    fn a_waiver_covers_only_what_it_names_and_is_part_of_the_digest() {
+        let text = "[[waiver]]\nwhat = \"merged-result\"\nrepositories = [\"ACME/*\"]\nbases = [\"main\"]";
+        let policy = load(text, "acme/api").unwrap();
+        let waives =
+            |name: &str, base: &str| policy.waives_merged_result(&name.parse().unwrap(), &base.parse().unwrap());
+        assert!(waives("acme/api", "main") && !waives("acme/api", "release"));
+        assert!(!waives("other/api", "main") && !waives("git.example.com/acme/api", "main"));
+        assert_ne!(policy.digest(), load("", "acme/api").unwrap().digest());
+        assert_eq!(load(text, "other/api").unwrap().digest(), load("", "other/api").unwrap().digest());
     }
 
     #[test]

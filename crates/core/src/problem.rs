@@ -9,16 +9,23 @@ use crate::redact::redact;
 pub struct Problem {
     pub message: String,
     pub hint: String,
+    /// An outage or a limit: the same step may work later, with nothing changed.
+    #[serde(default, rename = "isPassing", skip_serializing_if = "std::ops::Not::not")]
+    pub is_passing: bool,
 }
 
 impl Problem {
     pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into() }
+        Self { message: message.into(), hint: hint.into(), is_passing: false }
+    }
+
+    pub fn passing(self) -> Self {
+        Self { is_passing: true, ..self }
     }
 
     /// For problems that quote a program's output, before they are stored.
     pub fn redacted(&self) -> Self {
-        Self::new(redact(&self.message), redact(&self.hint))
+        Self { message: redact(&self.message), hint: redact(&self.hint), ..*self }
     }
 }
 

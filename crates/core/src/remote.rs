@@ -1,6 +1,7 @@
 //! Repositories on GitHub, and every write that Patchwright can make to one.
 
 use std::fmt;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -46,6 +47,29 @@ pub struct PullAt {
     pub head: CommitId,
 }
 
+/// The content behind a Git LFS pointer.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Upload {
+    pub path: String,
+    pub oid: Digest,
+    pub size: u64,
+}
+
+impl Upload {
+    /// `None` if the file is no pointer.
+    pub fn of_pointer(path: String, content: &str) -> Option<Self> {
+        let field = |name| content.lines().find_map(|line| line.strip_prefix(name));
+        content.starts_with("version https://git-lfs.github.com/spec/").then_some(())?;
+        Some(Self { path, oid: field("oid sha256:")?.parse().ok()?, size: field("size ")?.parse().ok()? })
+    }
+
+    /// Where Git LFS keeps it, given its directory in a repository.
+    pub fn file_in(&self, store: &Path) -> PathBuf {
+        let oid = self.oid.as_str();
+        store.join("objects").join(&oid[..2]).join(&oid[2..4]).join(oid)
+    }
+}
+
 /// A `Digest` names a stored text, which is sent byte for byte. The body of a new pull request, comment, reply or
 /// review ends in a marker that no other write has, so that reading can find it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +88,9 @@ pub enum Mutation {
         to: CommitId,
         rewinds: bool,
         workflows: bool,
+        /// What the commits add to Git LFS. Whatever of it GitHub lacks is uploaded first.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        uploads: Vec<Upload>,
     },
     DeleteBranch {
         branch: BranchName,

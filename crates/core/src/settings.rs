@@ -151,7 +151,7 @@ pub struct RepositorySettings {
     pub sign_off: bool,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct GithubSettings {
     /// The operator's clone.
@@ -162,14 +162,6 @@ pub struct GithubSettings {
     pub use_login: bool,
     pub draft: bool,
     pub merge_method: Option<MergeMethod>,
-    /// Whether the merged result is checked when the base has moved.
-    pub verify_merged: bool,
-}
-
-impl Default for GithubSettings {
-    fn default() -> Self {
-        Self { path: None, push_to: None, use_login: false, draft: false, merge_method: None, verify_merged: true }
-    }
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -193,9 +185,9 @@ impl Config {
     pub fn github(&self, address: &Address) -> Result<GithubSettings, Problem> {
         let (mut found, mut is_logins_fork) = (GithubSettings::default(), false);
         for (key, settings) in &self.github {
-            let named: Address = key
-                .parse()
-                .map_err(|Problem { message, hint }| Problem::new(format!("config.toml, [github]: {message}"), hint))?;
+            let named: Address = key.parse().map_err(|Problem { message, hint, .. }| {
+                Problem::new(format!("config.toml, [github]: {message}"), hint)
+            })?;
             if named.is_repository(&address.host, &address.name) {
                 found = settings.clone();
             }

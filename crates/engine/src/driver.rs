@@ -77,9 +77,9 @@ async fn attempt(engine: &Arc<Engine>, task: Arc<Task>, effect: Effect, live: &L
 
 /// A problem from deep down knows its cause, but not how this task goes on.
 pub fn with_way_on(problem: Problem, id: &patchwright_core::TaskId) -> Problem {
-    let Problem { message, mut hint } = problem.redacted();
+    let Problem { message, mut hint, .. } = problem.redacted();
     if !hint.contains("patchwright task resume") {
         hint += &format!("\nthen `patchwright task resume {id}`");
     }
-    Problem { message, hint }
+    Problem::new(message, hint)
 }

@@ -44,10 +44,10 @@ impl From<Failure> for Problem {
                 Self::new(format!("GitHub answered {status}: {message}"), "`patchwright doctor` checks the access")
             }
             Failure::Limited { wait } => {
-                Self::new("GitHub's rate limit is reached", format!("wait {} seconds", wait.as_secs()))
+                Self::new("GitHub's rate limit is reached", format!("wait {} seconds", wait.as_secs())).passing()
             }
             Failure::Unavailable(why) => {
-                Self::new(format!("GitHub is not available: {why}"), "check the network, and try again")
+                Self::new(format!("GitHub is not available: {why}"), "check the network, and try again").passing()
             }
         }
     }

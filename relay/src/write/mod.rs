@@ -1,6 +1,7 @@
 //! One write to one repository: the token for it, and the steps before and after sending it.
 
 mod find;
+mod lfs;
 mod merge;
 mod outcome;
 mod precondition;
@@ -105,6 +106,8 @@ pub struct Job<'a> {
     name: RepositoryName,
     default_branch: Option<BranchName>,
     staging: Option<push::Staging>,
+    /// The mirror's Git LFS content.
+    lfs_store: std::path::PathBuf,
     /// Commits that our own writes put on a branch so lately that reads may not show them yet.
     pub just_pushed: Vec<CommitId>,
     /// Whether the same write was sent before.
@@ -192,6 +195,7 @@ impl<'a> Job<'a> {
             name: remote.name.clone(),
             default_branch: None,
             staging: None,
+            lfs_store: Default::default(),
             just_pushed: vec![],
             is_repeat: false,
         };

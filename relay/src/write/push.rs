@@ -6,16 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
 use std::time::Duration;
 
-use patchwright_core::remote::Mutation;
+use patchwright_core::remote::{Mutation, Writer};
 use patchwright_core::{BranchName, CommitId, Problem};
+use patchwright_github::Failure;
 use patchwright_protocol::Home;
 use tokio::process::Command;
 
 use super::read::at_commit;
-use super::{Job, Sent};
+use super::{Job, Sent, Trouble, refuse, renewing};
 use crate::{file_problem, make_directory};
 
-const LONGEST_PUSH: Duration = Duration::from_secs(15 * 60);
+pub(super) const LONGEST_PUSH: Duration = Duration::from_secs(15 * 60);
 /// All that git sees of the relay's environment: how to find programs, and how to reach the host.
 const PASSED_ON: [&str; 11] = [
     "PATH",
@@ -130,7 +131,7 @@ impl Job<'_> {
         staging
             .require(&["init", "--quiet", "--bare", "--template=", format], "cannot make a repository to push from")
             .await?;
-        if let Mutation::Push { branch, from, to, rewinds, .. } = self.mutation() {
+        if let Mutation::Push { branch, from, to, rewinds, workflows, .. } = self.mutation() {
             staging.borrow(objects)?;
             staging
                 .require(&["cat-file", "-e", &format!("{to}^{{commit}}")], "the mirror lacks the commit to push")
@@ -143,12 +144,61 @@ impl Job<'_> {
                     format!("{} does not contain {}, so the push would rewind {branch}", to.short(), from.short());
                 return Err(Problem::new(message, "a rewind needs an approval that says so"));
             }
+            // GitHub itself holds an App's token to this.
+            if !workflows && matches!(self.order.write.writer, Writer::Login { .. }) {
+                renewing!(self.refuse_new_workflows(&staging, from.as_ref(), to))?;
+            }
+            self.lfs_store = objects.with_file_name("lfs");
         }
         self.staging = Some(staging);
         Ok(())
     }
 
+    /// Each commit that changes workflow files must be one that GitHub has already.
+    async fn refuse_new_workflows(
+        &self,
+        staging: &Staging,
+        from: Option<&CommitId>,
+        to: &CommitId,
+    ) -> Result<(), Trouble> {
+        let mut known = Vec::from_iter(from.map(|from| format!("^{from}")));
+        loop {
+            let newest = ["rev-list", "-1", "--topo-order", to.as_str()].into_iter();
+            let arguments: Vec<_> =
+                newest.chain(known.iter().map(String::as_str)).chain(["--", ".github/workflows"]).collect();
+            let listed = staging.run(&arguments).await?;
+            let commit = String::from_utf8_lossy(&listed.stdout).trim().to_owned();
+            if !listed.status.success() {
+                return refuse(
+                    format!("cannot read the commits to push: {}", complaint(&listed)),
+                    "propose the write again",
+                );
+            } else if commit.is_empty() {
+                return Ok(());
+            } else if self
+                .api
+                .find::<serde::de::IgnoredAny>(&self.path(format!("git/commits/{commit}")))
+                .await?
+                .is_none()
+            {
+                return refuse(
+                    format!("commit {commit} changes workflow files"),
+                    "that needs an approval that says so",
+                );
+            }
+            known.push(format!("^{commit}"));
+        }
+    }
+
     pub(super) async fn push(&self, branch: &BranchName, from: Option<&CommitId>, to: Option<&CommitId>) -> Sent {
+        if let Mutation::Push { uploads, .. } = self.mutation() {
+            match self.upload(uploads, &self.lfs_store).await {
+                Ok(()) => {}
+                // Reading shows that the branch has not moved, and the push is tried again.
+                Err(Trouble::Github(Failure::Unavailable(_))) => return Sent::Unknown,
+                Err(trouble) => return Sent::Refused(trouble.into()),
+            }
+        }
         let (host, reference) = (&self.api.host, branch.reference());
         let spelt = |commit: Option<&CommitId>| commit.map(CommitId::to_string).unwrap_or_default();
         let staging = self.staging.as_ref().expect("a git write is staged first");

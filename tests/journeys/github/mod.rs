@@ -2,6 +2,7 @@
 
 mod errands;
 mod issues;
+mod large_files;
 mod meanwhile;
 mod monitoring;
 mod pull_requests;

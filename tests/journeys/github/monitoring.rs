@@ -102,10 +102,13 @@ fn a_moved_head_voids_the_merge_request_and_is_verified_and_built_on() {
 }
 
 #[test]
-fn a_moved_base_is_verified_again_unless_the_settings_waive_it() {
-    for (settings, approvals, checks) in [("", 2, 2), ("verify_merged = false\nmerge_method = \"rebase\"", 1, 1)] {
+fn a_moved_base_is_verified_again_unless_policy_waives_it() {
+    for (waived, approvals, checks) in [("release", 2, 2), ("main", 1, 1)] {
         let hub = Hub::new();
-        hub.configure(&format!("[github.\"{}\"]\n{settings}\n", hub.key()));
+        hub.configure(&format!("[github.\"{}\"]\nmerge_method = \"rebase\"\n", hub.key()));
+        let waiver =
+            format!("[[waiver]]\nwhat = \"merged-result\"\nrepositories = [\"*/acme/*\"]\nbases = [\"{waived}\"]");
+        hub.set("policy.toml", &waiver);
         let task = hub.delivered(vec![]);
         task.pending();
         hub.github.push_as("maintainer", REPO, "main", &[("other", "")]);

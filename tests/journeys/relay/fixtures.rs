@@ -59,7 +59,7 @@ pub fn create_pull(scene: &Scene, topic: &Topic, pen: &mut Pen) -> Mutation {
 
 pub fn push(scene: &Scene, topic: &Topic, file: &str) -> Mutation {
     let (from, to) = (Some(topic.head.clone()), scene.commit(&topic.branch, file));
-    Mutation::Push { branch: topic.branch.clone(), from, to, rewinds: false, workflows: false }
+    Mutation::Push { branch: topic.branch.clone(), from, to, rewinds: false, workflows: false, uploads: vec![] }
 }
 
 pub fn named(name: &str) -> &'static Fixture {

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use patchwright_core::remote::Mutation;
+use patchwright_core::remote::{Mutation, Writer};
 use patchwright_practice::github::{ALL_PERMISSIONS, Rules};
 
 use super::driver::{assert_refused, done};
@@ -23,6 +23,7 @@ fn a_rewind_needs_its_own_approval() {
         to: to.clone(),
         rewinds,
         workflows: false,
+        uploads: vec![],
     };
 
     assert_refused(scene.perform(|_| push(false)), "would rewind");
@@ -52,6 +53,30 @@ fn a_workflow_is_pushed_only_with_the_approval_and_the_permission() {
 
     scene.github.install_app(REPO, ALL_PERMISSIONS);
     done(scene.relay.perform(&declared.again()));
+    scene.finish();
+}
+
+#[test]
+fn a_login_that_could_push_a_workflow_does_so_only_if_the_approval_says_it() {
+    let mut scene = Scene::new();
+    write_program(&scene.desk.bin.join("gh"), &format!("echo {}", scene.github.add_user("grace")));
+    scene.writer = Writer::Login { login: "grace".into() };
+    scene.github.push_as("ada", REPO, "main", &[(".github/workflows/known.yml", "")]);
+    let (main, branch) = ("main".parse().unwrap(), |name: &str| name.parse().unwrap());
+    let [plain, changing] = ["ours.txt", ".github/workflows/ci.yml"].map(|file| scene.commit(&main, file));
+    let push = |name, to, workflows| Mutation::Push {
+        branch: branch(name),
+        from: None,
+        to,
+        rewinds: false,
+        workflows,
+        uploads: vec![],
+    };
+
+    assert_refused(scene.perform(|_| push("one", changing.clone(), false)), "changes workflow files");
+    assert_eq!(scene.writes(), 0);
+    done(scene.perform(|_| push("two", plain, false)));
+    done(scene.perform(|_| push("three", changing, true)));
     scene.finish();
 }
 
@@ -120,6 +145,7 @@ fn a_shallow_mirror_can_start_a_branch() {
         to,
         rewinds: false,
         workflows: false,
+        uploads: vec![],
     });
 
     assert_eq!(done(pushed).commit, scene.tip(&"new".parse().unwrap()));

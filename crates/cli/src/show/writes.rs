@@ -4,7 +4,7 @@ use patchwright_core::Digest;
 use patchwright_core::notice::consequences;
 use patchwright_core::preview::Action;
 use patchwright_core::pull::{CheckStatus, RemoteCheck};
-use patchwright_core::remote::Mutation;
+use patchwright_core::remote::{Mutation, Upload};
 use patchwright_protocol::view::Sheet;
 
 use super::document::{Document, accent, bad, bold, dim, good, plain, warning};
@@ -31,8 +31,15 @@ pub fn actions(document: &mut Document, sheet: &Sheet) {
                     document.verbatim(&bar, plain, text(&comment.body));
                 }
             }
-            Mutation::Push { workflows: true, .. } => {
-                document.paragraph("", warning, "this changes workflow files, which run with the repository's secrets")
+            Mutation::Push { workflows, uploads, .. } => {
+                if *workflows {
+                    let words = "this changes workflow files, which run with the repository's secrets";
+                    document.paragraph("", warning, words);
+                }
+                for Upload { path, oid, size } in uploads {
+                    let detail = dim(format!(" ({}, {})", indicatif::HumanBytes(*size), oid.short()));
+                    document.field("", [plain(format!("  uploads {path} to Git LFS")), detail]);
+                }
             }
             other => other.texts().into_iter().for_each(|body| document.verbatim(&bar, plain, text(body))),
         }

@@ -18,6 +18,7 @@ use crate::failure::Result;
 use crate::machine::unique_name;
 use crate::repo::mirror::Mirror;
 use crate::repo::operator::Repository;
+use crate::repo::remote::Cargo;
 use crate::store::Text;
 
 const LONGEST_TEXT: usize = 65_000;
@@ -183,8 +184,9 @@ impl Resolver<'_> {
                     ));
                 }
                 self.show(&known, &to).await?;
-                let workflows = self.mirror.check_pushable(self.mirror.commits_between(&known, &to).await?).await?;
-                Mutation::Push { branch, from: from.map(|_| known), to, rewinds, workflows }
+                let Cargo { workflows, uploads } =
+                    self.mirror.cargo(&clone, self.mirror.commits_between(&known, &to).await?).await?;
+                Mutation::Push { branch, from: from.map(|_| known), to, rewinds, workflows, uploads }
             }
             Wish::CreatePull { branch, base, title, body, draft } => {
                 let (head, base, source) = (self.tip(&branch).await?, base.unwrap_or(default), self.remote.clone());

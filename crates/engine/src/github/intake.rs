@@ -75,7 +75,7 @@ impl Engine {
                 has_clone: true,
             }))
         };
-        found.await.map_err(|Problem { message, hint }| {
+        found.await.map_err(|Problem { message, hint, .. }| {
             Problem::new(message, format!("{hint}; or add --local to work without GitHub"))
         })
     }

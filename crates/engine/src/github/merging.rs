@@ -12,7 +12,6 @@ use serde_json::{Value, json};
 use super::pull::rules;
 use crate::failure::Result;
 use crate::repo::mirror::Mirror;
-use crate::stages::deliver::confirmed_paths;
 
 /// REST shows these only to a token that can write.
 const QUERY: &str = "($owner: String!, $name: String!) {
@@ -64,7 +63,7 @@ pub async fn flags(
     if paths.iter().any(|path| path.starts_with(".github/workflows/")) {
         policy.permit(Capability::Workflows, pull.base.branch.as_str())?;
     }
-    let mut flags = confirmed_paths(policy, paths)?;
+    let mut flags = policy.permit_changes(paths)?;
     flags.extend(
         closings(pull.body.as_deref().unwrap_or_default()).map(|issue| format!("its description closes {issue}")),
     );

@@ -89,11 +89,12 @@ impl Mirror {
         let is_partial = repository.is_partial().await?;
         let only_tip =
             is_partial && self.with("read the mirror", |objects| Ok(objects.find_reference(BASE).is_err())).await?;
-        let explain = |Problem { message, hint }| match is_partial {
-            true => {
-                Problem::new(message, "this is a partial clone; `git fetch --refetch --no-filter` gets what it lacks")
-            }
-            false => Problem { message, hint },
+        let explain = |problem: Problem| match is_partial {
+            true => Problem::new(
+                problem.message,
+                "this is a partial clone; `git fetch --refetch --no-filter` gets what it lacks",
+            ),
+            false => problem,
         };
         let fetch =
             repository.git.at(&self.path, Kind::Internal).args(["--git-dir=.", "-c", "protocol.file.allow=always"]);

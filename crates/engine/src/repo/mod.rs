@@ -7,7 +7,7 @@ mod leftovers;
 pub mod merge;
 pub mod mirror;
 pub mod operator;
-mod remote;
+pub mod remote;
 pub mod snapshot;
 pub mod write;
 

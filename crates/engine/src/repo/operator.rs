@@ -147,6 +147,15 @@ impl Repository {
             .is_some_and(|value| value == "true"))
     }
 
+    /// Where Git LFS keeps this checkout's content.
+    pub async fn lfs_store(&self) -> Result<PathBuf> {
+        let (named, common) = tokio::try_join!(
+            self.git().args(["config", "--type=path", "--get", "lfs.storage"]).ask(self.reading()),
+            self.git().args(["rev-parse", "--git-common-dir"]).run(self.reading()),
+        )?;
+        Ok(self.path.join(common).join(named.as_deref().unwrap_or("lfs")))
+    }
+
     /// Resolved in the checkout, so that `includeIf` applies.
     pub async fn file_settings(&self) -> Result<FileSettings> {
         let keys = r"^(filter\.|core\.(autocrlf|eol|precomposeunicode|excludesfile|attributesfile)$)";

@@ -25,7 +25,7 @@ pub fn status(engine: &Engine) -> EngineStatus {
 
 pub fn task(engine: &Engine, task: &Task) -> TaskView {
     let halt = engine.halt_cause().filter(|_| task.next().is_some()).map(HaltCause::problem);
-    let (halt_reason, halt_hint) = halt.map(|Problem { message, hint }| (message, hint)).unzip();
+    let (halt_reason, halt_hint) = halt.map(|Problem { message, hint, .. }| (message, hint)).unzip();
     TaskView {
         id: task.id.clone(),
         title: task.request.title.clone(),

@@ -1,8 +1,6 @@
 //! Works out a delivery and a merge in the operator's own repository. It only reads that repository.
 
-use std::collections::BTreeMap;
-
-use patchwright_core::policy::{Capability, Policy};
+use patchwright_core::policy::Capability;
 use patchwright_core::preview::{Action, Change, Landing};
 use patchwright_core::problem::some_of;
 use patchwright_core::redact::redact;
@@ -27,24 +25,13 @@ pub async fn flags(job: &Job, since: &CommitId, change: &Change) -> Result<Vec<S
     let steer =
         format!("`patchwright task steer {}` can tell the agent to undo that; or change policy.toml", job.task.id);
     let mut flags =
-        confirmed_paths(&job.settings()?.policy, paths).map_err(|denial| Problem::new(denial.message, steer))?;
+        job.settings()?.policy.permit_changes(paths).map_err(|denial| Problem::new(denial.message, steer))?;
     let left_out = job.checkout(Purpose::Work).left_out().await.unwrap_or_default();
     flags.extend(
         (!left_out.is_empty())
             .then(|| redact(&format!("not included, since git ignores them: {}", some_of(&left_out)))),
     );
     Ok(flags)
-}
-
-/// A line for each rule that wants some of these paths pointed out.
-pub fn confirmed_paths(policy: &Policy, paths: Vec<String>) -> Result<Vec<String>> {
-    let mut flagged = BTreeMap::<_, Vec<_>>::new();
-    for path in paths {
-        if let Some(rule) = policy.permit(Capability::Change, &path)? {
-            flagged.entry(rule.cite()).or_default().push(path);
-        }
-    }
-    Ok(flagged.iter().map(|(rule, paths)| redact(&format!("{} ({rule})", some_of(paths)))).collect())
 }
 
 /// `instead` says why a task for GitHub cannot go there.

@@ -5,9 +5,11 @@ use patchwright_core::notice::is_marked;
 use patchwright_core::preview::Action;
 use patchwright_core::remote::Mutation;
 use patchwright_core::task::{Report, ReviewThread};
+use patchwright_github::Failure;
 use patchwright_github::model::{Comment, Pull, State};
 
 use crate::failure::{Result, expected};
+use crate::github::Reach;
 use crate::job::Job;
 
 /// For a pull request that is no longer open. A merge counts only if it took the task's newest commit along.
@@ -36,16 +38,22 @@ pub fn has_gone_on(thread: &ReviewThread, comments: &[Comment]) -> bool {
 pub async fn staleness(job: &Job, action: &Action) -> Result<Option<String>> {
     let Some((link, number)) = job.task.request.github.as_ref().zip(job.task.pull) else { return Ok(None) };
     let name = &link.remote.name;
-    Ok(match action.mutation() {
-        Some(Mutation::Push { .. }) => {
-            let pull = job.reach_anew(&link.remote).await?.api.pull(name, number).await?;
-            (pull.state != State::Open).then(|| "the pull request is no longer open".into())
-        }
-        Some(Mutation::ResolveThread { thread: id, .. }) => {
-            let comments = job.reach_anew(&link.remote).await?.api.review_comments(name, number).await?;
-            let has_more = job.task.threads.iter().any(|thread| thread.id == *id && has_gone_on(thread, &comments));
-            has_more.then(|| "the thread has a new comment".into())
-        }
-        _ => None,
-    })
+    let look = |reach: Reach| async move {
+        Ok(match action.mutation() {
+            Some(Mutation::ResolveThread { thread: id, .. }) => {
+                let comments = reach.api.review_comments(name, number).await?;
+                let has_more = job.task.threads.iter().any(|thread| thread.id == *id && has_gone_on(thread, &comments));
+                has_more.then(|| "the thread has a new comment".into())
+            }
+            _ => (reach.api.pull(name, number).await?.state != State::Open)
+                .then(|| "the pull request is no longer open".into()),
+        })
+    };
+    if !matches!(action.mutation(), Some(Mutation::Push { .. } | Mutation::ResolveThread { .. })) {
+        return Ok(None);
+    }
+    match look(job.reach(&link.remote).await?).await {
+        Err(Failure::Refused { status: 401, .. }) => Ok(look(job.reach_anew(&link.remote).await?).await?),
+        looked => Ok(looked?),
+    }
 }

@@ -65,7 +65,7 @@ pub async fn follow(job: &Job, link: &Link) -> Result<()> {
             Ok(new) => {
                 let is_steady = snapshot.as_ref().is_some_and(|old: &Snapshot| old.fingerprint == new.fingerprint);
                 match monitor.judge(&reach?, snapshot.insert(new), is_steady).await {
-                    Err(problem) if is_passing(&problem) => Err((problem, Duration::ZERO)),
+                    Err(problem) if problem.is_passing => Err((problem, Duration::ZERO)),
                     judged => Ok(judged?),
                 }
             }
@@ -88,12 +88,6 @@ pub async fn follow(job: &Job, link: &Link) -> Result<()> {
         };
         job.stop.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or_else(stopped)?;
     }
-}
-
-fn is_passing(problem: &Problem) -> bool {
-    ["GitHub is not available", "GitHub's rate limit", "cannot fetch"]
-        .iter()
-        .any(|start| problem.message.starts_with(start))
 }
 
 impl Monitor<'_> {
@@ -129,7 +123,7 @@ impl Monitor<'_> {
         }
 
         // Without a token, threads and the merge state cannot be read.
-        if let (None, Err(Problem { message, hint })) = (&reach.api.token, &reach.writer) {
+        if let (None, Err(Problem { message, hint, .. })) = (&reach.api.token, &reach.writer) {
             return Err(Problem::new(format!("the pull request cannot be followed: {message}"), hint));
         }
 
@@ -197,7 +191,8 @@ impl Monitor<'_> {
 
         let (pull, is_queued) =
             (PullAt { number: self.number, head: head.clone() }, snapshot.graph.is_merge_queue_enabled);
-        let checks_result = own.verify_merged && !is_queued;
+        let is_waived = job.settings()?.policy.waives_merged_result(&(&remote).into(), &branch);
+        let checks_result = !is_waived && !is_queued;
         let mutation = match is_queued {
             true => Mutation::Enqueue { pull, base: branch },
             false => Mutation::Merge {
@@ -211,6 +206,9 @@ impl Monitor<'_> {
         let action = reach.write(&remote, mutation, job.task.enqueued.len() as u32)?;
         job.permit(&action)?;
         let mut flags = merging::flags(&job.settings()?.policy, &mirror, &snapshot.pull, &base, &head).await?;
+        if is_waived && !is_queued && result != head {
+            flags.push("the base has moved, and your policy waives checking the merged result".into());
+        }
         let open = snapshot.graph.open_threads().count();
         flags.extend((open > 0).then(|| format!("it has {}", counted(open, "open review thread"))));
         let (checked, commits, base_tree) = (

@@ -37,7 +37,7 @@ pub async fn set_up(job: &Job) -> Result<()> {
         let evidence = run_step(job, &subject, Kind::Setup, step).await?;
         if evidence.status != Status::Passed {
             checkout.remember_setup().await?;
-            let Problem { message, hint } = could_not_run(&evidence, &job.task.id);
+            let Problem { message, hint, .. } = could_not_run(&evidence, &job.task.id);
             return Err(Problem::new(format!("setup {message}"), hint));
         }
     }

@@ -16,6 +16,7 @@ use crate::failure::{Result, expected};
 use crate::github::Reach;
 use crate::github::words::{Body, template};
 use crate::job::Job;
+use crate::repo::remote::Cargo;
 use crate::store::Text;
 
 struct Publisher<'a> {
@@ -68,12 +69,12 @@ pub async fn propose(job: &Job, link: &Link) -> Result<()> {
     } else {
         flags = deliver::flags(job, task.delivered.as_ref().unwrap_or(&base), change).await?;
         if task.delivered.as_ref() != Some(&change.head) {
-            let (branch, from, workflows) =
-                (contract.branch.clone(), task.delivered.clone(), mirror.check_pushable(commits.clone()).await?);
+            let (branch, from) = (contract.branch.clone(), task.delivered.clone());
+            let Cargo { workflows, uploads } = mirror.cargo(&job.repository(), commits.clone()).await?;
             writes.push((
                 &pushing,
                 &link.push_to,
-                Mutation::Push { branch, from, to: change.head.clone(), rewinds: false, workflows },
+                Mutation::Push { branch, from, to: change.head.clone(), rewinds: false, workflows, uploads },
             ));
         }
         let rest = match task.pull {

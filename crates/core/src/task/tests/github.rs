@@ -81,6 +81,7 @@ fn a_delivery_cannot_carry_a_merge_a_rewind_or_another_branch() {
         to: head.clone(),
         rewinds,
         workflows: false,
+        uploads: vec![],
     };
     for mutation in [
         Mutation::Enqueue { pull: PullAt { number: 7, head: head.clone() }, base: main },

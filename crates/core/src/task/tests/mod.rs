@@ -287,7 +287,8 @@ impl Bench {
             comment: thread.first,
             body: text.clone(),
         });
-        let push = is_new.then_some(Mutation::Push { branch, from, to, rewinds: false, workflows: false });
+        let push =
+            is_new.then_some(Mutation::Push { branch, from, to, rewinds: false, workflows: false, uploads: vec![] });
         push.into_iter().chain(self.task.pull.is_none().then_some(create)).chain(replies).map(on_github).collect()
     }
 

@@ -1,0 +1,53 @@
+//! Pushes that carry Git LFS content, made and read back with the real `git lfs`.
+
+use patchwright_practice::github::Fault;
+
+use super::*;
+
+/// The operator has a commit of their own with a picture, which GitHub lacks.
+fn hub_with_picture() -> Hub {
+    let hub = Hub::new();
+    hub.git(&["lfs", "install", "--skip-repo"]);
+    hub.commit(&[(".gitattributes", "*.psd filter=lfs -text\n"), ("art/logo.psd", "many pixels")]);
+    hub
+}
+
+fn awaiting_delivery(hub: &Hub) -> Task<'_> {
+    let task = hub.play(&script(vec![scripted_fix()]), &["make it add"]);
+    task.advance("awaitingDeliveryApproval");
+    task
+}
+
+#[test]
+fn an_upload_is_on_the_sheet_and_is_made_only_after_the_approval() {
+    let hub = hub_with_picture();
+    let task = awaiting_delivery(&hub);
+    assert_has(&task.sheet(), "uploads art/logo.psd to Git LFS (11 B");
+    assert_eq!(hub.github.lfs_count(REPO), 0);
+
+    hub.github.fault("PUT", "/info/lfs/content/", 1, Fault::Fail(503));
+    assert_eq!(task.advance("completed"), ["delivery", "merge"]);
+
+    hub.git(&["clone", "--quiet", &hub.github.git_url(REPO), "../second"]);
+    assert_eq!((read(hub.root.join("second/art/logo.psd")).as_str(), hub.github.pending_faults()), ("many pixels", 0));
+}
+
+#[test]
+fn content_that_is_not_the_approved_is_not_sent_and_nor_is_its_commit() {
+    let hub = hub_with_picture();
+    let oid = hub.git(&["lfs", "ls-files", "--long"])[..64].to_owned();
+    let stored = hub.repo.join(format!(".git/lfs/objects/{}/{}/{oid}", &oid[..2], &oid[2..4]));
+    std::fs::remove_file(&stored).unwrap();
+    write(&stored, "a secret!!!");
+
+    assert_has(&awaiting_delivery(&hub).stops_as("blocked"), "no sound copy");
+    assert_eq!((hub.github.lfs_count(REPO), hub.github.writes().len()), (0, 0));
+}
+
+#[test]
+fn content_for_another_server_is_refused_before_any_approval() {
+    let hub = hub_with_picture();
+    hub.commit(&[(".lfsconfig", "[lfs]\nurl = https://lfs.example.invalid\n"), ("more.psd", "more")]);
+
+    assert_has(&hub.play(&script(vec![scripted_fix()]), &["do it"]).stops_as("blocked"), "a server of its own");
+}
