@@ -176,11 +176,15 @@ impl Credentials {
     }
 
     /// The inner error says that `gh` is signed out.
-    pub async fn login(&self, host: &HostName) -> Result<Result<(Writer, Api), Problem>, Failure> {
+    pub async fn login(
+        &self,
+        host: &HostName,
+        account: Option<&str>,
+    ) -> Result<Result<(Writer, Api), Problem>, Failure> {
         let signed_out = || {
             Problem::new(format!("`gh` is not signed in to {host}"), format!("run `gh auth login --hostname {host}`"))
         };
-        let Some(token) = login_token(host).await else { return Ok(Err(signed_out())) };
+        let Some(token) = login_token(host, account).await else { return Ok(Err(signed_out())) };
         let api = self.anonymous.with(Host::named(host), Some(token));
         match api.get::<User>("/user").await {
             Ok(User { login }) => Ok(Ok((Writer::Login { login }, api))),
@@ -189,7 +193,13 @@ impl Credentials {
         }
     }
 
-    pub async fn access(&self, host: &HostName, name: &RepositoryName, as_login: bool) -> Result<Access, Failure> {
+    pub async fn access(
+        &self,
+        host: &HostName,
+        name: &RepositoryName,
+        as_login: bool,
+        account: Option<&str>,
+    ) -> Result<Access, Failure> {
         let none = |problem| Access { writer: Err(problem), may_write: vec![], reading: None };
         Ok(match self.look_up(host, name).await? {
             Lookup::Installed(installation) => Access {
@@ -201,7 +211,7 @@ impl Credentials {
                     .collect(),
                 writer: Ok(installation.writer),
             },
-            Lookup::Absent(_) if as_login => match self.login(host).await? {
+            Lookup::Absent(_) if as_login => match self.login(host, account).await? {
                 Ok((writer, api)) => {
                     let repository: Value = api.get(&format!("/repos/{name}")).await?;
                     // Whoever can read a repository can comment there, and open a pull request from a fork.

@@ -1,7 +1,5 @@
 //! The relay's own durable record of burnt tokens and of writes. No row is ever removed.
 
-use std::fs::OpenOptions;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard};
 
@@ -12,12 +10,9 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{file_problem, now};
+use crate::now;
 
 const SCHEMA: &str = "
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = FULL;
-    PRAGMA fullfsync = ON;
     CREATE TABLE IF NOT EXISTS burnt (token TEXT PRIMARY KEY, at INTEGER NOT NULL) STRICT, WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS attempts (
         key TEXT NOT NULL,
@@ -77,11 +72,7 @@ impl token::Ledger for Burner<'_> {
 
 impl Ledger {
     pub fn open(path: &Path) -> Result<Self, Problem> {
-        // SQLite would make it readable by all.
-        OpenOptions::new().append(true).create(true).mode(0o600).open(path).map_err(file_problem(path))?;
-        let connection = Connection::open(path).map_err(broken)?;
-        connection.execute_batch(SCHEMA).map_err(broken)?;
-        Ok(Self(Mutex::new(connection)))
+        Ok(Self(Mutex::new(crate::database::open(path, SCHEMA, broken)?)))
     }
 
     fn connection(&self) -> MutexGuard<'_, Connection> {

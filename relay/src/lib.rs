@@ -2,11 +2,13 @@
 
 mod app;
 mod credentials;
+mod database;
 mod ledger;
 mod pace;
 mod pipe;
 mod relay;
 mod setup;
+mod webhook;
 mod write;
 
 use std::fs::DirBuilder;
@@ -27,6 +29,8 @@ enum Command {
     Engine,
     /// Create your own GitHub App, or import one
     Setup(setup::Options),
+    /// Take GitHub's webhooks on loopback, and pass them on to the engine
+    Serve(webhook::Options),
 }
 
 pub fn main() -> ExitCode {
@@ -46,6 +50,7 @@ fn run(command: Command) -> Result<(), Problem> {
     let runtime = runtime.map_err(|error| Problem::new(format!("the relay cannot start: {error}"), "try again"))?;
     match command {
         Command::Engine => runtime.block_on(pipe::serve(home)),
+        Command::Serve(options) => runtime.block_on(webhook::serve(home, options)),
         Command::Setup(options) => runtime.block_on(setup::run(home, options)),
     }
 }

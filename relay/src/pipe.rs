@@ -59,8 +59,8 @@ pub async fn serve(home: Home) -> Result<(), Problem> {
 
 async fn answer(relay: Arc<Relay>, request: Value) -> Reply {
     let settlement = match serde_json::from_value(request) {
-        Ok(Request::Access { host, name, as_login }) => {
-            let access = relay.credentials.access(&host, &name, as_login).await;
+        Ok(Request::Access { host, name, as_login, account }) => {
+            let access = relay.credentials.access(&host, &name, as_login, account.as_deref()).await;
             return access.map_or_else(|failure| Reply::Error(Problem::from(failure).redacted()), Reply::Access);
         }
         Ok(Request::Perform { token, texts, objects }) => relay.perform(*token, &texts, &objects).await,

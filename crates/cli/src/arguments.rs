@@ -8,6 +8,8 @@ use clap::{Args, Parser, Subcommand, ValueHint};
 use patchwright_core::policy::Capability;
 
 use crate::commands::github::{GithubCommand, RepoCommand};
+use crate::commands::queue::Queue;
+use crate::commands::sync::SyncOptions;
 
 /// Has a coding agent work in an isolated worktree, and writes nothing that you have not approved.
 #[derive(Parser)]
@@ -28,6 +30,10 @@ pub struct Arguments {
 pub enum Command {
     /// Take a request, an issue or a pull request to a merge, asking you at each decision
     Run(Request),
+    /// Read your repositories from GitHub, for the queue
+    Sync(SyncOptions),
+    /// List what to do next, and why
+    Queue(Queue),
     /// Start, watch and control tasks
     #[command(subcommand)]
     Task(TaskCommand),

@@ -103,6 +103,16 @@ impl HostName {
         self.0 == "github.com"
     }
 
+    /// Not a GitHub Enterprise Server.
+    pub fn is_githubs_own(&self) -> bool {
+        self.is_public() || self.0.ends_with(".ghe.com")
+    }
+
+    /// Only loopback goes without TLS.
+    pub fn web(&self) -> String {
+        format!("{}://{self}", if self.is_loopback() { "http" } else { "https" })
+    }
+
     pub fn is_loopback(&self) -> bool {
         matches!(self.0.split(':').next(), Some("127.0.0.1" | "localhost"))
     }

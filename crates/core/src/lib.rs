@@ -13,6 +13,7 @@ pub mod policy;
 pub mod preview;
 pub mod problem;
 pub mod pull;
+pub mod queue;
 pub mod redact;
 pub mod remote;
 pub mod settings;

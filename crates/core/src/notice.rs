@@ -9,14 +9,17 @@ use crate::Digest;
 /// GitHub's limit, less room for a marker.
 const LONGEST: usize = 65_000;
 
+/// The ways in which a text names an issue or a pull request.
+pub(crate) const ISSUE: &str =
+    r"(?:[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+)?#[0-9]+|GH-[0-9]+|https?://[^ \n]+/(?:issues|pull)/[0-9]+";
+
 /// Code is not treated apart: GitHub's idea of where it starts and ends need not be ours.
 static MENTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?<before>^|[^A-Za-z0-9])(?:@|&#0*64;|&#[xX]0*40;|&commat;)(?<name>[A-Za-z0-9][A-Za-z0-9/-]*)")
         .expect("tested")
 });
 static CLOSING: LazyLock<Regex> = LazyLock::new(|| {
-    let issue = r"(?:[A-Za-z0-9_.-]+/[A-Za-z0-9_.-]+)?#[0-9]+|GH-[0-9]+|https?://[^ \n]+/(?:issues|pull)/[0-9]+";
-    Regex::new(&format!(r"(?i)\b(?<verb>close[sd]?|fix(?:e[sd])?|resolve[sd]?)[:*_\s]+(?<issue>{issue})"))
+    Regex::new(&format!(r"(?i)\b(?<verb>close[sd]?|fix(?:e[sd])?|resolve[sd]?)[:*_\s]+(?<issue>{ISSUE})"))
         .expect("tested")
 });
 

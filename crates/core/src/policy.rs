@@ -11,6 +11,7 @@ use crate::contract::Gate;
 use crate::globs::Globs;
 use crate::link::Address;
 use crate::problem::some_of;
+use crate::queue::trigger::Trigger;
 use crate::redact::redact;
 use crate::settings::expand_home;
 use crate::{BranchName, Digest, Problem, toml_file};
@@ -131,6 +132,13 @@ enum Waivable {
 struct File {
     rule: Vec<Rule>,
     waiver: Vec<Waiver>,
+    trigger: Vec<Trigger>,
+}
+
+/// Those in `policy.toml`, for all repositories. They make tasks and approve nothing, so they are not in the digest.
+pub fn triggers(operator: &[u8]) -> Result<Vec<Trigger>, Problem> {
+    let triggers = toml_file::parse::<File>("policy.toml", operator)?.trigger;
+    triggers.iter().try_for_each(Trigger::check).map(|()| triggers)
 }
 
 /// A rule and the file that holds it.

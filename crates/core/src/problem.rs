@@ -31,11 +31,19 @@ impl Problem {
 
 /// Lists a few names in a sentence, and counts the rest.
 pub fn some_of<T: AsRef<str>>(names: &[T]) -> String {
-    const SHOWN: usize = 10;
-    let shown = names.iter().take(SHOWN).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    match names.len().saturating_sub(SHOWN) {
-        0 => shown,
-        more => format!("{shown} and {more} more"),
+    listed(names.iter().take(10).map(|name| name.as_ref().to_owned()), names.len())
+}
+
+/// Like [`some_of`], where there is room for only three of the `count`.
+pub fn first_of(names: impl Iterator<Item = String>, count: usize) -> String {
+    listed(names.take(3), count)
+}
+
+fn listed(shown: impl Iterator<Item = String>, count: usize) -> String {
+    let shown = Vec::from_iter(shown);
+    match count.saturating_sub(shown.len()) {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
     }
 }
 

@@ -24,6 +24,27 @@ pub enum CheckStatus {
     Absent,
 }
 
+impl CheckStatus {
+    /// Of a check run or a workflow run, as REST or GraphQL words it. A word that is not known is never a pass.
+    pub fn of_run(status: Option<&str>, conclusion: Option<&str>) -> Self {
+        match conclusion.unwrap_or_default().to_ascii_lowercase().as_str() {
+            _ if !status.is_some_and(|status| status.eq_ignore_ascii_case("completed")) => Self::Pending,
+            "success" => Self::Passed,
+            "neutral" | "skipped" => Self::Skipped,
+            _ => Self::Failed,
+        }
+    }
+
+    /// Of a commit status.
+    pub fn of_state(state: Option<&str>) -> Self {
+        match state.unwrap_or_default().to_ascii_lowercase().as_str() {
+            "success" => Self::Passed,
+            "pending" | "expected" => Self::Pending,
+            _ => Self::Failed,
+        }
+    }
+}
+
 /// All of it is about one exact head.
 #[derive(Debug, Clone, Default)]
 pub struct Facts {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::Problem;
 use crate::argv::Argv;
 use crate::contract::Budget;
+use crate::globs::Globs;
 use crate::id::RepositoryName;
 use crate::link::Address;
 use crate::remote::MergeMethod;
@@ -98,6 +99,7 @@ pub struct Config {
     pub budget: Budget,
     pub sandbox: SandboxSettings,
     pub monitoring: Monitoring,
+    pub sync: SyncSettings,
     /// By the path of the checkout, or by the name on GitHub.
     pub repositories: BTreeMap<String, RepositorySettings>,
     /// By `OWNER/NAME` or `HOST/OWNER/NAME`.
@@ -160,6 +162,10 @@ pub struct GithubSettings {
     pub push_to: Option<RepositoryName>,
     /// Where no App is installed, write with the operator's `gh` login.
     pub use_login: bool,
+    /// Which of the `gh` logins for its host is used, if not the active one.
+    pub account: Option<String>,
+    /// Keeps it out of the queue.
+    pub ignore: bool,
     pub draft: bool,
     pub merge_method: Option<MergeMethod>,
 }
@@ -180,10 +186,31 @@ impl Default for Monitoring {
     }
 }
 
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct SyncSettings {
+    /// Of the repositories that the operator may push to, those that are followed. Absent means all on `gh`'s host.
+    pub discover: Option<Globs>,
+    /// Whether the engine syncs by itself, once it has a repository or a trigger.
+    pub poll: bool,
+    #[serde(deserialize_with = "time_limit")]
+    pub interval: Duration,
+    /// How many requests one sync may spend beyond each repository's first look.
+    pub budget: u32,
+    /// Who the operator is in repositories that only the App can read.
+    pub login: Option<String>,
+}
+
+impl Default for SyncSettings {
+    fn default() -> Self {
+        Self { discover: None, poll: true, interval: Duration::from_secs(5 * 60), budget: 1_000, login: None }
+    }
+}
+
 impl Config {
     /// The choice of the login covers the fork that a repository pushes to.
     pub fn github(&self, address: &Address) -> Result<GithubSettings, Problem> {
-        let (mut found, mut is_logins_fork) = (GithubSettings::default(), false);
+        let (mut found, mut upstream) = (GithubSettings::default(), None);
         for (key, settings) in &self.github {
             let named: Address = key.parse().map_err(|Problem { message, hint, .. }| {
                 Problem::new(format!("config.toml, [github]: {message}"), hint)
@@ -191,10 +218,14 @@ impl Config {
             if named.is_repository(&address.host, &address.name) {
                 found = settings.clone();
             }
-            is_logins_fork |= settings.use_login
-                && settings.push_to.as_ref().is_some_and(|fork| address.is_repository(&named.host, fork));
+            if settings.use_login
+                && settings.push_to.as_ref().is_some_and(|fork| address.is_repository(&named.host, fork))
+            {
+                upstream = Some(settings);
+            }
         }
-        found.use_login |= is_logins_fork;
+        found.use_login |= upstream.is_some();
+        found.account = found.account.or(upstream.and_then(|upstream| upstream.account.clone()));
         Ok(found)
     }
 

@@ -10,8 +10,12 @@ pub const MAX_BYTES: usize = 1 << 20;
 const HINT: &str = "\nhint: ";
 
 /// Carries a hint through serde, whose errors are plain text.
+pub(crate) fn hinted(problem: Problem) -> String {
+    format!("{}{HINT}{}", problem.message, problem.hint)
+}
+
 pub(crate) fn with_hint<E: serde::de::Error>(problem: Problem) -> E {
-    E::custom(format_args!("{}{HINT}{}", problem.message, problem.hint))
+    E::custom(hinted(problem))
 }
 
 pub fn parse<T: DeserializeOwned>(name: &str, bytes: &[u8]) -> Result<T, Problem> {

@@ -19,12 +19,14 @@ use crate::failure::{Context, Result};
 use crate::github::Github;
 use crate::machine::{now, random, remove_tree};
 use crate::process::Spawner;
+use crate::queue::Queue;
 use crate::repo::checkout::{Checkout, Purpose, trash_directory};
 use crate::repo::git::Git;
 use crate::repo::mirror::Mirrors;
 use crate::sandbox::Probe;
 use crate::settings::Settings;
 use crate::store::Store;
+use crate::sync::Syncs;
 
 pub struct Engine {
     pub home: Home,
@@ -34,6 +36,8 @@ pub struct Engine {
     pub sandbox: Probe,
     pub mirrors: Mirrors,
     pub github: Github,
+    pub queue: Arc<Queue>,
+    pub syncs: Syncs,
     /// Held from looking for a live task on an issue until the new one is stored.
     pub admitting: tokio::sync::Mutex<()>,
     pub halted: watch::Sender<Option<HaltCause>>,
@@ -48,8 +52,12 @@ impl Engine {
     /// Takes up every task that has work. The caller holds the home's lock.
     pub async fn start(home: Home) -> Result<Arc<Self>> {
         let (board, mut arrivals) = Board::new();
-        let posting = board.clone();
-        let store = Store::open(&home.database(), move |task| posting.post(task))?;
+        let queue = Queue::new();
+        let (posting, noting) = (board.clone(), queue.clone());
+        let store = Store::open(&home.database(), move |task| {
+            noting.note(task);
+            posting.post(task);
+        })?;
         let spawner = Spawner::for_home(home.path()).or_cannot("read Patchwright's home")?;
         spawner.end_orphans().await;
 
@@ -72,6 +80,8 @@ impl Engine {
             spawner,
             sandbox: Probe::default(),
             github: Github::default(),
+            queue,
+            syncs: Syncs::new(),
             admitting: tokio::sync::Mutex::default(),
             halted: watch::Sender::new(halted),
             stopping: CancellationToken::new(),
@@ -79,6 +89,7 @@ impl Engine {
             key: TokenKey::new(random()),
             burnt: Mutex::default(),
         });
+        tokio::spawn(crate::sync::work(engine.clone()));
         let driving = engine.clone();
         tokio::spawn(async move {
             while let Some(live) = arrivals.recv().await {

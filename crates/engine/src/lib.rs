@@ -1,5 +1,6 @@
 //! Patchwright's engine. `docs/architecture.md` has the map.
 
+mod admission;
 mod agent;
 mod board;
 mod doctor;
@@ -11,6 +12,7 @@ mod github;
 mod job;
 mod machine;
 mod process;
+mod queue;
 mod repo;
 mod sandbox;
 mod server;
@@ -18,6 +20,7 @@ mod settings;
 mod stages;
 mod store;
 mod survey;
+mod sync;
 
 use std::path::Path;
 

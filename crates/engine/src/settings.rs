@@ -24,6 +24,11 @@ pub struct Settings {
     pub readable: Vec<PathBuf>,
 }
 
+/// For what needs no policy, and belongs to no checkout.
+pub fn read_config(home: &Home) -> Result<Config> {
+    toml_file::parse("config.toml", &read_optional(&home.config()).or_cannot("read config.toml")?)
+}
+
 impl Settings {
     pub fn load(home: &Home, repository: &Path) -> Result<Self> {
         let read = |path: PathBuf| read_optional(&path).or_cannot(format!("read {}", path.display()));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use patchwright_core::Problem;
+use patchwright_core::{Problem, Timestamp};
 use reqwest::header::{ETAG, HeaderMap, IF_NONE_MATCH, LINK, LOCATION};
 use reqwest::{RequestBuilder, StatusCode, Url};
 use secrecy::{ExposeSecret, SecretString};
@@ -35,6 +35,11 @@ impl Failure {
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Refused { status: 404 | 410, .. })
     }
+
+    /// GitHub's own, if it gave any.
+    pub fn words(&self) -> &str {
+        if let Self::Refused { message, .. } = self { message } else { "" }
+    }
 }
 
 impl From<Failure> for Problem {
@@ -60,6 +65,14 @@ impl From<reqwest::Error> for Failure {
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         Self::Unavailable(causes.map(ToString::to_string).collect::<Vec<_>>().join(": "))
     }
+}
+
+/// The primary rate limit that a request counted against.
+#[derive(Debug, Clone, Copy)]
+pub struct Quota {
+    pub limit: u64,
+    pub remaining: u64,
+    pub resets_at: Timestamp,
 }
 
 /// A response with a status below 400.
@@ -107,6 +120,20 @@ impl Answer {
         self.headers.get(name)?.to_str().ok()
     }
 
+    pub fn tag(&self) -> Option<String> {
+        self.header(ETAG.as_str()).map(String::from)
+    }
+
+    pub fn quota(&self) -> Option<Quota> {
+        let number = |name| self.header(name)?.parse::<u32>().ok();
+        let (limit, remaining) = (number("x-ratelimit-limit")?.into(), number("x-ratelimit-remaining")?.into());
+        Some(Quota {
+            limit,
+            remaining,
+            resets_at: Timestamp::from_millis(1000 * i64::from(number("x-ratelimit-reset")?)),
+        })
+    }
+
     fn limit(&self) -> Failure {
         let number = |name| self.header(name)?.parse::<u64>().ok();
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
@@ -122,21 +149,37 @@ impl Answer {
 
     /// The `data` of a GraphQL answer. Any error fails it, since partial data must not pass for whole.
     pub fn data<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        let mut said: Value = self.json()?;
-        let Some(error) = said["errors"].get(0) else {
-            return serde_json::from_value(said["data"].take()).map_err(not_understood);
-        };
-        let message = error["message"].as_str().unwrap_or_default().to_owned();
-        Err(match error["type"].as_str() {
-            Some("RATE_LIMITED") => self.limit(),
-            Some("NOT_FOUND") => Failure::Refused { status: 404, message },
-            Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => Failure::Refused { status: 403, message },
-            Some("UNPROCESSABLE" | "STALE_DATA") => Failure::Refused { status: 422, message },
-            _ => Failure::Unavailable(message),
-        })
+        let (data, failures) = self.data_by_field()?;
+        match failures.into_iter().next() {
+            Some((_, failure)) => Err(failure),
+            None => serde_json::from_value(data).map_err(not_understood),
+        }
     }
 
-    fn next_page(&self) -> Option<String> {
+    /// For a query whose root fields have nothing to do with each other: its data, and the fields that failed. An error
+    /// that names no field fails them all.
+    pub fn data_by_field(&self) -> Result<(Value, Vec<(String, Failure)>), Failure> {
+        let mut said: Value = self.json()?;
+        let failed = |error: &Value| {
+            let message = error["message"].as_str().unwrap_or_default().to_owned();
+            let failure = match error["type"].as_str() {
+                Some("RATE_LIMITED" | "RATE_LIMIT") => self.limit(),
+                Some("NOT_FOUND") => Failure::Refused { status: 404, message },
+                Some("FORBIDDEN" | "INSUFFICIENT_SCOPES") => Failure::Refused { status: 403, message },
+                Some("UNPROCESSABLE" | "STALE_DATA") => Failure::Refused { status: 422, message },
+                _ if message.contains("secondary rate limit") => self.limit(),
+                _ => Failure::Unavailable(message),
+            };
+            match error["path"][0].as_str().filter(|_| said["data"].is_object()) {
+                Some(field) => Ok((field.to_owned(), failure)),
+                None => Err(failure),
+            }
+        };
+        let failures = said["errors"].as_array().into_iter().flatten().map(failed).collect::<Result<_, _>>()?;
+        Ok((said.get_mut("data").map(Value::take).unwrap_or_default(), failures))
+    }
+
+    pub fn next_page(&self) -> Option<String> {
         let link = self.header(LINK.as_str())?.split(',').find(|link| link.contains("rel=\"next\""))?;
         Some(link.split_once('<')?.1.split_once('>')?.0.into())
     }
@@ -203,32 +246,41 @@ impl Api {
             .is_some_and(|(url, own)| url.origin() == own.origin())
     }
 
-    /// Follows the redirect of a renamed repository. An unchanged answer costs no quota.
-    async fn fetch(&self, mut url: String) -> Result<Answer, Failure> {
+    /// For a caller that keeps the ETag itself, and gets a 304 as it is. `target` is a path or a URL. It follows the redirect
+    /// of a renamed repository.
+    pub async fn get_unless(&self, target: &str, tag: Option<&str>) -> Result<Answer, Failure> {
+        let mut url = if target.starts_with('/') { format!("{}{target}", self.host.rest) } else { target.into() };
         for _ in 0..3 {
             if !self.is_own(&url) {
                 break;
             }
-            let known = self.cache.lock().expect("not poisoned").get(&url).cloned();
-            let mut request = addressed(self.http.get(&url), self.token.as_ref());
-            if let Some(tag) = known.as_ref().and_then(|known| known.headers.get(ETAG)) {
-                request = request.header(IF_NONE_MATCH, tag);
-            }
+            let request = addressed(self.http.get(&url), self.token.as_ref());
+            let request = tag.into_iter().fold(request, |request, tag| request.header(IF_NONE_MATCH, tag));
             let answer = Answer::read(request.send().await?).await?;
-            match (known, answer.header(LOCATION.as_str())) {
-                (Some(known), _) if answer.status == StatusCode::NOT_MODIFIED => return Ok(known),
-                (_, Some(location)) if answer.status.is_redirection() => url = location.into(),
-                _ => {
-                    let mut cache = self.cache.lock().expect("not poisoned");
-                    if cache.len() >= MOST_CACHED {
-                        cache.clear();
-                    }
-                    cache.insert(url, answer.clone());
+            match answer.header(LOCATION.as_str()) {
+                _ if answer.status.is_success() || answer.status == StatusCode::NOT_MODIFIED && tag.is_some() => {
                     return Ok(answer);
                 }
+                Some(location) => url = location.into(),
+                None => break,
             }
         }
         Err(Failure::Unavailable("it leads to another host, or in a circle".into()))
+    }
+
+    /// An unchanged answer costs no quota.
+    async fn fetch(&self, url: String) -> Result<Answer, Failure> {
+        let known = self.cache.lock().expect("not poisoned").get(&url).cloned();
+        let answer = self.get_unless(&url, known.as_ref().and_then(Answer::tag).as_deref()).await?;
+        if let Some(known) = known.filter(|_| answer.status == StatusCode::NOT_MODIFIED) {
+            return Ok(known);
+        }
+        let mut cache = self.cache.lock().expect("not poisoned");
+        if cache.len() >= MOST_CACHED {
+            cache.clear();
+        }
+        cache.insert(url, answer.clone());
+        Ok(answer)
     }
 
     /// `path` starts with a slash, and its parts are [`escape`]d.
@@ -258,10 +310,12 @@ impl Api {
 
     /// `selection` is what follows the word `query`. GitHub refuses a second, unnamed operation after it.
     pub async fn query<T: DeserializeOwned>(&self, selection: &str, variables: Value) -> Result<T, Failure> {
+        self.send_query(selection, variables).await?.data()
+    }
+
+    pub async fn send_query(&self, selection: &str, variables: Value) -> Result<Answer, Failure> {
         let body = json!({ "query": format!("query {selection}"), "variables": variables });
-        Answer::read(addressed(self.http.post(&self.host.graphql), self.token.as_ref()).json(&body).send().await?)
-            .await?
-            .data()
+        Answer::read(addressed(self.http.post(&self.host.graphql), self.token.as_ref()).json(&body).send().await?).await
     }
 
     /// The last `limit` bytes of a file that the API redirects to. The token does not go along.
@@ -286,10 +340,11 @@ impl Api {
     }
 }
 
-/// The token of the operator's `gh` login for a host, if they have one. `gh` also honours `GH_TOKEN`.
-pub async fn login_token(host: &patchwright_core::id::HostName) -> Option<SecretString> {
+/// The token of one of the operator's `gh` logins for a host, or of the active one. `gh` also honours `GH_TOKEN`.
+pub async fn login_token(host: &patchwright_core::id::HostName, account: Option<&str>) -> Option<SecretString> {
     let mut gh = tokio::process::Command::new("gh");
     gh.args(["auth", "token", "--hostname", host.as_str()]).stdin(std::process::Stdio::null()).kill_on_drop(true);
+    gh.args(account.map(|login| format!("--user={login}")));
     let said = tokio::time::timeout(Duration::from_secs(20), gh.output())
         .await
         .ok()?

@@ -13,10 +13,10 @@ pub struct Host {
 }
 
 impl Host {
-    /// Any host but GitHub's own is taken for GitHub Enterprise Server. Only loopback goes without TLS.
+    /// Any host but GitHub's own is taken for GitHub Enterprise Server.
     pub fn named(name: &HostName) -> Self {
-        let web = format!("{}://{name}", if name.is_loopback() { "http" } else { "https" });
-        match name.is_public() || name.as_str().ends_with(".ghe.com") {
+        let web = name.web();
+        match name.is_githubs_own() {
             true => Self { rest: format!("https://api.{name}"), graphql: format!("https://api.{name}/graphql"), web },
             false => Self { rest: format!("{web}/api/v3"), graphql: format!("{web}/api/graphql"), web },
         }

@@ -7,11 +7,15 @@ use patchwright_core::approval::Scope;
 use patchwright_core::id::RepositoryName;
 use patchwright_core::link::PullMode;
 use patchwright_core::policy::Capability;
+use patchwright_core::queue::Entry;
+use patchwright_core::queue::tuning::Preset;
+use patchwright_core::queue::view::Sort;
 use patchwright_core::{ApprovalId, CommitId, Digest, Problem};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::home::HALT_VARIABLE;
+use crate::queue::{Delivery, Followed, GhVariables, ItemView, Marking, QueuePage, QueueStatus, SyncReport};
 use crate::view::{
     ApprovalView, Collection, EngineStatus, Explanation, FilePatch, Page, Record, RepositoryView, Sheet, TaskDetail,
     TaskView, Update,
@@ -91,9 +95,29 @@ calls! {
 
     /// `target` is a number, a name or a URL. Without a name, the repository is the clone's.
     Propose { directory: PathBuf, target: Option<String>, wish: Wish } -> TaskView, ONCE;
-    AddRepository { directory: PathBuf, name: String, push_to: Option<RepositoryName>, use_login: bool } -> RepositoryView, REPEATABLE;
+    AddRepository { directory: PathBuf, name: String, push_to: Option<RepositoryName>, use_login: bool, account: Option<String> } -> RepositoryView, REPEATABLE;
     /// It asks GitHub about each.
     ListRepositories { directory: PathBuf } -> Vec<RepositoryView>, REPEATABLE;
+
+    /// Keeps it out of the queue. Answered with its name.
+    IgnoreRepository { name: String } -> String, REPEATABLE;
+
+    /// Without names, all that is followed. With `waits`, it is answered by the report; the sync goes on without its client.
+    StartSync { repositories: Vec<String>, is_full: bool, waits: bool, variables: GhVariables } -> Option<SyncReport>, REPEATABLE;
+    /// Says whether one was running.
+    CancelSync {} -> bool, REPEATABLE;
+    /// Answered as soon as the revision is another than `after`.
+    WatchQueue { after: Option<u64> } -> QueueStatus, REPEATABLE;
+    /// `filter` also holds the words to search for.
+    ListQueue { preset: Option<String>, filter: String, sort: Vec<Sort>, offset: usize, limit: usize } -> QueuePage, REPEATABLE;
+    /// `item` is a number, `OWNER/NAME#12` or a URL.
+    ShowItem { directory: PathBuf, item: String } -> ItemView, REPEATABLE;
+    MarkItem { directory: PathBuf, item: String, marking: Marking } -> Entry, REPEATABLE;
+    ListPresets {} -> Vec<Preset>, REPEATABLE;
+    /// From the snapshots, without asking GitHub.
+    ListFollowed {} -> Vec<Followed>, REPEATABLE;
+    /// From the relay. Answered once they are durable.
+    Deliver { deliveries: Vec<Delivery> } -> (), REPEATABLE;
 
     ExplainPolicy { directory: PathBuf, capability: Option<Capability>, subject: String } -> Explanation, REPEATABLE;
     Collect {} -> Vec<Collection>, REPEATABLE;

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
@@ -22,8 +22,8 @@ const ATTEMPTS: usize = 8;
 
 pub struct Client {
     home: Home,
-    /// The `patchwright` program.
-    program: PathBuf,
+    /// The `patchwright` program. Without it, no engine is started.
+    program: Option<PathBuf>,
     /// Added to the environment of an engine that this client starts.
     environment: Vec<(&'static str, PathBuf)>,
     connection: Option<Connection>,
@@ -31,7 +31,11 @@ pub struct Client {
 
 impl Client {
     pub fn new(home: Home, program: PathBuf) -> Self {
-        Self { home, program, environment: vec![], connection: None }
+        Self { program: Some(program), ..Self::that_starts_nothing(home) }
+    }
+
+    pub fn that_starts_nothing(home: Home) -> Self {
+        Self { home, program: None, environment: vec![], connection: None }
     }
 
     pub fn with_environment(self, environment: Vec<(&'static str, PathBuf)>) -> Self {
@@ -114,14 +118,14 @@ impl Client {
                 Err(error) => error,
             };
             let is_absent = matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::ConnectionRefused);
-            if !is_absent || began.elapsed() > START_LIMIT {
+            let Some(program) = self.program.as_ref().filter(|_| is_absent && began.elapsed() <= START_LIMIT) else {
                 let message = format!("cannot reach the engine at {}: {error}", self.home.socket().display());
                 return Err(Problem::new(
                     message,
                     format!("{} names the process that holds the home", self.home.lock().display()),
                 ));
-            }
-            match self.start() {
+            };
+            match self.start(program) {
                 Ok(Startup::Ready) => {}
                 Ok(Startup::Taken) => std::thread::sleep(Duration::from_millis(20)),
                 Ok(Startup::Failed(problem)) => return Err(problem),
@@ -135,10 +139,10 @@ impl Client {
         }
     }
 
-    fn start(&self) -> io::Result<Startup> {
+    fn start(&self, program: &Path) -> io::Result<Startup> {
         // The engine outlives this process, and must not hold its caller's pipes open or hand them to a sandbox.
         close_fds::set_fds_cloexec_threadsafe(3, &[]);
-        let mut engine = Command::new(&self.program)
+        let mut engine = Command::new(program)
             .args(["engine", "serve", "--detached"])
             .env(HOME_VARIABLE, self.home.path())
             .envs(self.environment.clone())

@@ -87,6 +87,10 @@ impl Home {
         self.0.join("policy.toml")
     }
 
+    pub fn queue(&self) -> PathBuf {
+        self.0.join("queue.toml")
+    }
+
     pub fn instructions(&self) -> PathBuf {
         self.0.join("instructions.md")
     }

@@ -5,6 +5,7 @@
 pub mod call;
 pub mod client;
 pub mod home;
+pub mod queue;
 pub mod relay;
 pub mod view;
 pub mod wire;

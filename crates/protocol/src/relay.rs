@@ -38,7 +38,7 @@ pub type Texts = BTreeMap<Digest, String>;
 #[serde(rename_all = "camelCase")]
 pub enum Request {
     /// Answered by [`Reply::Access`]. With `as_login`, the operator has opted in to their `gh` login for this repository.
-    Access { host: HostName, name: RepositoryName, as_login: bool },
+    Access { host: HostName, name: RepositoryName, as_login: bool, account: Option<String> },
     /// Answered by [`Reply::Settled`]. `objects` is the mirror's object directory, for a push.
     Perform { token: Box<Token>, texts: Texts, objects: PathBuf },
     /// Answered by [`Reply::Settled`], from the ledger or by reading. It never writes, and after `NotDone` the

@@ -146,7 +146,11 @@ async fn sign_in(
         )),
     };
     if matches!(writer, Writer::Login { .. }) {
-        let (actual, api) = credentials.login(&remote.host).await??;
+        // The approved login need not be the active one, and one from `GH_TOKEN` is not among those that `gh` has stored.
+        let (actual, api) = match credentials.login(&remote.host, Some(writer.login())).await? {
+            Ok(stored) => stored,
+            Err(_) => credentials.login(&remote.host, None).await??,
+        };
         return confirm(&actual).map(|()| (api, None));
     }
     let installation = match credentials.look_up(&remote.host, &remote.name).await? {

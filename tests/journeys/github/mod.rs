@@ -6,6 +6,7 @@ mod large_files;
 mod meanwhile;
 mod monitoring;
 mod pull_requests;
+mod queue;
 mod setting_up;
 
 use std::ops::Deref;

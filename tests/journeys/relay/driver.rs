@@ -175,7 +175,7 @@ impl Relay {
 
     #[track_caller]
     pub fn access(&mut self, remote: &Remote, as_login: bool) -> Access {
-        self.ask(Request::Access { host: remote.host.clone(), name: remote.name.clone(), as_login });
+        self.ask(Request::Access { host: remote.host.clone(), name: remote.name.clone(), as_login, account: None });
         match self.reply() {
             Reply::Access(access) => access,
             other => panic!("{other:?}"),

@@ -2,6 +2,7 @@
 
 pub mod schemas;
 mod story;
+pub mod webhooks;
 
 use std::collections::BTreeMap;
 use std::fs;

@@ -45,7 +45,10 @@ pub fn demo(context: &Context<'_>, options: Demo) -> Result<ExitCode> {
         .map_err(cannot_stage)?;
     if let Some(github) = &github {
         let key = json!(format!("{}/{}", github.host, github.repository));
-        config += &format!("[monitoring]\ninterval = \"250ms\"\n[github.{key}]\npath = {}\n", json!(repository));
+        config += &format!(
+            "[sync]\ndiscover = []\nlogin = \"sample\"\n[monitoring]\ninterval = \"250ms\"\n[github.{key}]\npath = {}\n",
+            json!(repository)
+        );
         import_app(&program, &home, github)?;
     }
     std::fs::write(home.config(), config).map_err(cannot_stage)?;

@@ -8,7 +8,7 @@ use clap::{Args, Subcommand};
 use patchwright_core::id::RepositoryName;
 use patchwright_core::remote::{CloseReason, Conclusion, MergeMethod, ReviewVerdict, Writer};
 use patchwright_core::{BranchName, Problem};
-use patchwright_protocol::call::{AddRepository, ListRepositories, Propose};
+use patchwright_protocol::call::{AddRepository, IgnoreRepository, ListRepositories, Propose};
 use patchwright_protocol::relay::PROGRAM;
 use patchwright_protocol::view::RepositoryView;
 use patchwright_protocol::wish::Wish;
@@ -198,7 +198,12 @@ pub enum RepoCommand {
         /// Where no App is installed, write as your `gh` login; it never merges
         #[arg(long)]
         use_login: bool,
+        /// Which of your `gh` logins reads it [default: the active one]
+        #[arg(long, value_name = "LOGIN")]
+        account: Option<String>,
     },
+    /// Keep a repository out of the queue
+    Ignore { name: String },
     /// List the repositories, and who writes to each
     List,
 }
@@ -282,8 +287,12 @@ pub fn dispatch(context: &Context<'_>, command: GithubCommand) -> Result<ExitCod
 pub fn repo(context: &Context<'_>, command: RepoCommand) -> Result<ExitCode> {
     let mut client = context.client()?;
     Ok(match command {
-        RepoCommand::Add { name, path, push_to, use_login } => {
-            let added = client.call(AddRepository { directory: crate::directory(path)?, name, push_to, use_login })?;
+        RepoCommand::Ignore { name } => context.print(&client.call(IgnoreRepository { name })?, |name| {
+            Document::of([plain(format!("{name} stays out of the queue, until `patchwright repo add {name}`."))])
+        }),
+        RepoCommand::Add { name, path, push_to, use_login, account } => {
+            let added =
+                client.call(AddRepository { directory: crate::directory(path)?, name, push_to, use_login, account })?;
             context.print(&added, |added| repositories(std::slice::from_ref(added)))
         }
         RepoCommand::List => context

@@ -6,7 +6,9 @@ mod doctor;
 mod engine;
 pub mod github;
 mod policy;
+pub mod queue;
 mod run;
+pub mod sync;
 mod task;
 mod upkeep;
 
@@ -21,6 +23,8 @@ use crate::{Context, Result, terminal};
 pub fn dispatch(context: &Context<'_>, command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(request) => run::run(context, request),
+        Command::Sync(options) => sync::sync(context, options),
+        Command::Queue(options) => queue::dispatch(context, options),
         Command::Task(command) => task::dispatch(context, command),
         Command::Approval(command) => approval::dispatch(context, command),
         Command::Halt { release } => engine::halt(context, release),

@@ -173,15 +173,18 @@ impl Engine {
                 offer,
             )
         };
-        let is_invited = match reach.writer.as_ref().map_err(|problem| refusal(&problem.message))? {
-            Writer::App { .. } => false,
-            Writer::Login { .. } if is_default => {
-                return Err(refusal("your own login never writes to a default branch"));
-            }
-            Writer::Login { login } => {
-                snapshot.pull.maintainer_can_modify && base.is_writer(&remote.name, login).await? == Some(true)
-            }
-        };
+        let is_invited =
+            match reach.writer.as_ref().map_err(|problem| {
+                Problem::new(refusal(&problem.message).message, format!("{}\n{offer}", problem.hint))
+            })? {
+                Writer::App { .. } => false,
+                Writer::Login { .. } if is_default => {
+                    return Err(refusal("your own login never writes to a default branch"));
+                }
+                Writer::Login { login } => {
+                    snapshot.pull.maintainer_can_modify && base.is_writer(&remote.name, login).await? == Some(true)
+                }
+            };
         let may_push = is_invited || reach.may("contents");
         may_push.then(|| fork.clone()).ok_or_else(|| refusal("there is no write access"))
     }

@@ -14,13 +14,15 @@ use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use patchwright_core::Problem;
-use patchwright_core::id::RepositoryName;
+use patchwright_core::id::{HostName, RepositoryName};
 use patchwright_core::link::Address;
 use patchwright_core::preview::Action;
 use patchwright_core::remote::{Mutation, Remote, Write, Writer};
+use patchwright_core::settings::GithubSettings;
 use patchwright_github::api::login_token;
 use patchwright_github::model::Repository;
 use patchwright_github::{Api, Host};
+use patchwright_protocol::queue::GhVariables;
 use patchwright_protocol::relay::{Access, Reply, Request};
 
 pub use self::relay::Relay;
@@ -30,6 +32,8 @@ use crate::settings::Settings;
 
 /// Well within a token's hour, and soon enough to notice a new installation.
 const KEPT_FOR: Duration = Duration::from_secs(10 * 60);
+/// A sync keeps a token for most of its hour, since ETags go with it.
+const KEPT_FOR_SYNC: Duration = Duration::from_secs(50 * 60);
 
 #[derive(Default)]
 pub struct Github {
@@ -37,6 +41,45 @@ pub struct Github {
     /// Holds the connections. It is made on first use, since loading certificates takes time.
     client: OnceLock<Api>,
     known: Mutex<HashMap<String, (Instant, Reach)>>,
+    /// Those of the last client that asked for a sync.
+    variables: Mutex<GhVariables>,
+}
+
+impl Github {
+    fn api(&self, host: &HostName, token: Option<String>) -> Result<Api> {
+        if self.client.get().is_none() {
+            let _ = self.client.set(Api::new(Host::named(host), None)?);
+        }
+        Ok(self.client.get().expect("set above").with(Host::named(host), token.map(From::from)))
+    }
+
+    pub fn hold_variables(&self, variables: GhVariables) {
+        *self.variables.lock().expect("not poisoned") = variables;
+    }
+
+    /// The client's, else the engine's own.
+    fn variable(&self, read: impl Fn(&GhVariables) -> Option<String>) -> Option<String> {
+        read(&self.variables.lock().expect("not poisoned")).or_else(|| read(&GhVariables::from_environment()))
+    }
+
+    pub fn default_host(&self) -> Option<String> {
+        self.variable(|variables| variables.host.clone())
+    }
+
+    /// Reads as the operator, or as anybody if they are not signed in. An `account` is always one that `gh` has stored.
+    pub async fn login(&self, host: &HostName, account: Option<&str>) -> Result<Api> {
+        let mut api =
+            self.api(host, self.variable(|variables| variables.token_for(host)).filter(|_| account.is_none()))?;
+        if api.token.is_none() {
+            api.token = login_token(host, account).await;
+        }
+        Ok(api)
+    }
+
+    fn known(&self, address: &Address, within: Duration) -> Option<Reach> {
+        let known = self.known.lock().expect("not poisoned").get(&address.key()).cloned();
+        known.filter(|(since, _)| since.elapsed() < within).map(|(_, reach)| reach)
+    }
 }
 
 /// What can be done with one repository.
@@ -51,18 +94,32 @@ pub struct Reach {
 impl Engine {
     /// As it was found within the last minutes. Use it for reading again and again, since it keeps the ETags.
     pub async fn reach(&self, address: &Address, settings: &Settings) -> Result<Reach> {
-        let known = self.github.known.lock().expect("not poisoned").get(&address.key()).cloned();
-        match known.filter(|(since, _)| since.elapsed() < KEPT_FOR) {
-            Some((_, reach)) => Ok(reach),
+        match self.github.known(address, KEPT_FOR) {
+            Some(reach) => Ok(reach),
             None => self.reach_anew(address, settings).await,
         }
     }
 
+    /// With the App's read-only token, if the App is installed on the repository.
+    pub async fn app_reader(&self, address: &Address, settings: &Settings, is_anew: bool) -> Result<Option<Api>> {
+        let is_apps = |reach: &Reach| matches!(reach.writer, Ok(Writer::App { .. }));
+        let reach = match self.github.known(address, KEPT_FOR_SYNC).filter(|reach| !is_anew && is_apps(reach)) {
+            Some(reach) => reach,
+            None => self.reach_anew(address, settings).await?,
+        };
+        Ok(is_apps(&reach).then_some(reach.api))
+    }
+
     /// Reads with the App's read-only token, else with the operator's `gh` login, else as anybody.
     pub async fn reach_anew(&self, address: &Address, settings: &Settings) -> Result<Reach> {
-        let as_login = settings.config.github(address)?.use_login;
+        let GithubSettings { use_login: as_login, account, .. } = settings.config.github(address)?;
         let Access { writer, may_write, reading } = if self.may_write_to(address, settings)? {
-            let request = Request::Access { host: address.host.clone(), name: address.name.clone(), as_login };
+            let request = Request::Access {
+                host: address.host.clone(),
+                name: address.name.clone(),
+                as_login,
+                account: account.clone(),
+            };
             match self.github.relay.ask(self, |_| request).await? {
                 Reply::Access(access) => access,
                 Reply::Error(problem) => return Err(problem),
@@ -80,15 +137,11 @@ impl Engine {
                 reading: None,
             }
         };
-        let token = match reading {
-            Some(reading) => Some(reading.token.into()),
-            None => login_token(&address.host).await,
+        let api = match reading {
+            Some(reading) => self.github.api(&address.host, Some(reading.token))?,
+            None => self.github.login(&address.host, account.as_deref()).await?,
         };
-        let host = Host::named(&address.host);
-        if self.github.client.get().is_none() {
-            let _ = self.github.client.set(Api::new(host.clone(), None)?);
-        }
-        let reach = Reach { api: self.github.client.get().expect("set above").with(host, token), writer, may_write };
+        let reach = Reach { api, writer, may_write };
         self.github.known.lock().expect("not poisoned").insert(address.key(), (Instant::now(), reach.clone()));
         Ok(reach)
     }

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use patchwright_core::Problem;
 use patchwright_core::link::Address;
-use patchwright_core::settings::expand_home;
+use patchwright_core::settings::{GithubSettings, expand_home};
 use patchwright_github::Host;
 use patchwright_protocol::call::AddRepository;
 use patchwright_protocol::view::RepositoryView;
@@ -13,7 +13,7 @@ use crate::engine::Engine;
 use crate::failure::{Context, Result};
 use crate::machine::{read_optional, user_home};
 use crate::repo::operator::Repository;
-use crate::settings::Settings;
+use crate::settings::{Settings, read_config};
 
 /// A checkout's remotes that could be on GitHub: `upstream` first, then `origin`.
 pub fn remotes(checkout: &Path) -> Vec<(String, Address)> {
@@ -77,42 +77,61 @@ impl Engine {
         Ok(Place { settings: self.settings(&path)?, path, is_clone: clone.is_some() })
     }
 
-    /// Writes to `config.toml`, and keeps its comments.
     pub async fn add_repository(&self, wish: AddRepository) -> Result<RepositoryView> {
         let address: Address = wish.name.parse()?;
-        let place = self.place_of(&address, &wish.directory).await?;
+        let mut place = self.place_of(&address, &wish.directory).await?;
+        if let Some(account) = &wish.account {
+            // It may be the only one that can see the repository.
+            let own = GithubSettings { account: Some(account.clone()), ..place.settings.config.github(&address)? };
+            place.settings.config.github = [(address.key(), own)].into();
+        }
         let (remote, _) = self.reach_anew(&address, &place.settings).await?.repository(&address).await?;
         let push_to = match wish.push_to {
             None if wish.use_login => Some(self.push_target(&remote, &place.path, &place.settings).await?.name)
                 .filter(|fork| *fork != remote.name),
             named => named,
         };
+        let clone = place.is_clone.then(|| place.path.display().to_string());
+        let texts = [("path", clone), ("push_to", push_to.map(|name| name.to_string())), ("account", wish.account)];
+        let given = texts.into_iter().filter_map(|(key, text)| Some((key, Some(text?.into()))));
+        let use_login = wish.use_login.then(|| ("use_login", Some(true.into())));
+        self.set_in_config(&address, given.chain(use_login).chain([("ignore", None)]))?;
+        self.describe_repository(&address, &self.settings(&place.path)?).await
+    }
+
+    /// Sets or removes keys in the repository's table in `config.toml`, and keeps the file's comments.
+    pub fn set_in_config<'a>(
+        &self,
+        address: &Address,
+        values: impl IntoIterator<Item = (&'a str, Option<toml_edit::Value>)>,
+    ) -> Result<()> {
         let (path, what) = (self.home.config(), "change config.toml");
+        let is_it =
+            |key: &String| key.parse().is_ok_and(|known: Address| known.is_repository(&address.host, &address.name));
+        let key = read_config(&self.home)?.github.into_keys().find(is_it).unwrap_or(address.key());
         let text = String::from_utf8(read_optional(&path).or_cannot(what)?).or_cannot(what)?;
         let mut config: toml_edit::DocumentMut = text.parse().or_cannot(what)?;
-        let is_it =
-            |key: &&String| key.parse().is_ok_and(|known: Address| known.is_repository(&address.host, &address.name));
-        let key = place.settings.config.github.keys().find(is_it).cloned().unwrap_or(address.key());
         let all = config.entry("github").or_insert_with(toml_edit::table);
         all.as_table_mut().into_iter().for_each(|table| table.set_implicit(true));
         let own = all[&key].or_insert(toml_edit::table());
-        let clone = place.is_clone.then(|| place.path.display().to_string());
-        let texts = [("path", clone), ("push_to", push_to.map(|name| name.to_string()))]
-            .map(|(key, text)| (key, text.map(toml_edit::value)));
-        for (key, value) in texts.into_iter().chain([("use_login", wish.use_login.then(|| toml_edit::value(true)))]) {
-            value.into_iter().for_each(|value| own[key] = value);
+        for (key, value) in values {
+            match value {
+                Some(value) => own[key] = toml_edit::value(value),
+                None => drop(own.as_table_like_mut().map(|table| table.remove(key))),
+            }
         }
         // Whole or not at all, and through a link into a dotfiles repository.
         let (real, new) = (path.canonicalize().unwrap_or(path), config.to_string());
         let unfinished = real.with_extension("toml.new");
-        std::fs::write(&unfinished, new).and_then(|()| std::fs::rename(&unfinished, &real)).or_cannot(what)?;
-        self.describe_repository(&address, &self.settings(&place.path)?).await
+        std::fs::write(&unfinished, new).and_then(|()| std::fs::rename(&unfinished, &real)).or_cannot(what)
     }
 
     /// Those in `config.toml`, and the one that `directory` is a clone of if anything is set up for it.
     pub async fn list_repositories(&self, directory: &Path) -> Result<Vec<RepositoryView>> {
         let settings = self.settings(directory)?;
-        let mut addresses = settings.config.github.keys().map(|key| key.parse()).collect::<Result<Vec<Address>>>()?;
+        let listed =
+            settings.config.github.iter().filter(|(_, own)| !own.ignore || own.path.is_some() || own.use_login);
+        let mut addresses = listed.map(|(key, _)| key.parse()).collect::<Result<Vec<Address>>>()?;
         let here = Repository::discover(directory, self.git(&self.stopping))
             .await
             .map(|repository| remotes(&repository.path))

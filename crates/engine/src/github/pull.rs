@@ -114,7 +114,7 @@ pub async fn graph(api: &Api, name: &RepositoryName, number: u64) -> Result<Grap
     Err(Failure::Unavailable("the pull request has more than 5,000 review threads".into()))
 }
 
-/// The newest result under each name. A word that is not known is never a pass.
+/// The newest result under each name.
 pub async fn reported(api: &Api, name: &RepositoryName, commit: &CommitId) -> Result<Vec<Reported>, Failure> {
     let (runs, statuses) =
         (format!("/repos/{name}/commits/{commit}/check-runs"), format!("/repos/{name}/commits/{commit}/status"));
@@ -124,12 +124,7 @@ pub async fn reported(api: &Api, name: &RepositoryName, commit: &CommitId) -> Re
     runs.sort_by_key(|run| run["id"].as_u64());
     let (mut newest, workflows) = (BTreeMap::new(), workflows(api, name, commit, &runs).await?);
     for run in runs {
-        let status = match (run["status"].as_str(), run["conclusion"].as_str()) {
-            (Some("completed"), Some("success")) => CheckStatus::Passed,
-            (Some("completed"), Some("neutral" | "skipped")) => CheckStatus::Skipped,
-            (Some("completed"), _) => CheckStatus::Failed,
-            _ => CheckStatus::Pending,
-        };
+        let status = CheckStatus::of_run(run["status"].as_str(), run["conclusion"].as_str());
         let (job, summary) = (
             run["id"].as_u64().filter(|_| run["app"]["slug"] == "github-actions"),
             ["title", "summary", "text"].map(|part| text(&run["output"][part])),
@@ -143,11 +138,7 @@ pub async fn reported(api: &Api, name: &RepositoryName, commit: &CommitId) -> Re
         );
     }
     let statuses = statuses.iter().map(|status| {
-        let outcome = match status["state"].as_str() {
-            Some("success") => CheckStatus::Passed,
-            Some("pending") => CheckStatus::Pending,
-            _ => CheckStatus::Failed,
-        };
+        let outcome = CheckStatus::of_state(status["state"].as_str());
         Reported {
             check: RemoteCheck { name: text(&status["context"]), status: outcome },
             job: None,

@@ -2,21 +2,18 @@
 
 use std::time::Duration;
 
-use patchwright_core::link::Address;
-use patchwright_core::task::{Command, HoldKind, Order, Request, Stage, Task};
-use patchwright_core::{ApprovalId, Problem, TaskId};
+use patchwright_core::task::{Command, Order, Stage, Task};
+use patchwright_core::{ApprovalId, Problem};
 use patchwright_protocol::call::*;
 use patchwright_protocol::view::{Explanation, Page, TaskDetail, TaskView};
 
 use super::views;
+use crate::admission::written;
 use crate::engine::Engine;
 use crate::failure::Result;
 use crate::repo::checkout::Purpose;
 use crate::repo::operator::Repository;
 use crate::store::Text;
-use crate::survey::naming;
-
-const LONGEST_TEXT: usize = 256 << 10;
 
 pub trait Answer: Call {
     /// Whether it may take for ever, and so must end with its client or the engine.
@@ -27,18 +24,6 @@ pub trait Answer: Call {
 
 async fn find(engine: &Engine, name: String) -> Result<Task> {
     engine.store.read(move |reader| reader.task(&name)).await
-}
-
-/// A request or a note, as typed, pasted or piped.
-fn written(text: &str, what: &str) -> Result<Text> {
-    match text.trim_start_matches('\u{feff}').trim() {
-        "" => Err(Problem::new(format!("the {what} is empty"), "say what the agent should do")),
-        text if text.len() > LONGEST_TEXT => Err(Problem::new(
-            format!("the {what} is longer than 256 KiB"),
-            "put long material in a file in the repository",
-        )),
-        text => Ok(Text::new(&text.replace("\r\n", "\n"))),
-    }
 }
 
 async fn order(engine: &Engine, task: &Task, order: Order, note: Option<Text>) -> Result<TaskView> {
@@ -88,84 +73,8 @@ impl Answer for Release {
 
 impl Answer for NewTask {
     async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
-        let goal = written(&self.request, "request")?;
-        let (first, more) = goal.content().split_once(char::is_whitespace).unwrap_or((goal.content(), ""));
-        let is_url = first.starts_with("https://") || first.starts_with("http://");
-        let address = first.parse::<Address>().ok().and_then(|address| Some((address.number?, address)));
-        let (repository, base_branch, title, goal, link) = match address {
-            Some((number, address)) => {
-                let intake = engine.take_in(&address, number, more.trim(), &self.directory, self.github).await?;
-                (
-                    intake.place.path,
-                    intake.base_branch,
-                    naming::title(Text::new(&intake.title).content()),
-                    Text::new(&intake.goal),
-                    Some(intake.link),
-                )
-            }
-            None if is_url && more.is_empty()
-                || (self.github.mode, self.github.includes_outsiders) != Default::default() =>
-            {
-                return Err(Problem::new(
-                    "that is not the URL of an issue or a pull request",
-                    "give one, or say in words what should be done",
-                ));
-            }
-            None => {
-                let repository = Repository::discover(&self.directory, engine.git(&engine.stopping)).await?;
-                let (branch, settings) = (repository.base_branch().await?, engine.settings(&repository.path)?);
-                let link = if self.github.is_local {
-                    None
-                } else {
-                    engine.link_of_clone(&repository.path, &branch, &settings).await?
-                };
-                (repository.path, branch, naming::title(goal.content()), goal, link)
-            }
-        };
-        let settings = engine.settings(&repository)?;
-        let name = settings.agent_name(self.agent.as_deref());
-        crate::agent::backend(name, settings.config.agent(name)?.protocol)?;
-        let identity =
-            self.identity.into_iter().filter(|(name, _)| IDENTITY_VARIABLES.contains(&name.as_str())).collect();
-        let request = Request {
-            repository,
-            base_branch,
-            title,
-            goal: goal.digest(),
-            agent: self.agent,
-            plan: self.plan,
-            identity,
-            github: link,
-            errand: None,
-        };
-        let _alone = engine.admitting.lock().await;
-        refuse_twin(engine, &request, None).await?;
-        Ok(views::task(engine, &engine.store.create(request, settings.policy.digest(), vec![goal]).await?.task))
+        Ok(views::task(engine, &*engine.admit(self, None).await?))
     }
-}
-
-/// An issue or a pull request has one live task at most.
-async fn refuse_twin(engine: &Engine, request: &Request, own: Option<&TaskId>) -> Result<()> {
-    let Some((remote, number)) = request.github.as_ref().and_then(|link| Some((&link.remote, link.source.number()?)))
-    else {
-        return Ok(());
-    };
-    let id = remote.id;
-    let is_twin = |task: &Task| {
-        let is_on_it = task.request.github.as_ref().is_some_and(|link| {
-            link.remote.host == remote.host && [link.source.number(), task.pull].contains(&Some(number))
-        });
-        is_on_it && !task.is_held(HoldKind::Cancelled) && Some(&task.id) != own
-    };
-    let Some(Task { id, .. }) =
-        engine.store.read(move |reader| reader.tasks_on_remote(id)).await?.into_iter().find(is_twin)
-    else {
-        return Ok(());
-    };
-    Err(Problem::new(
-        format!("task {id} is already working on {remote}#{number}"),
-        format!("`patchwright task attach {id}` follows it; cancel it to start again"),
-    ))
 }
 
 impl Answer for Propose {
@@ -278,7 +187,7 @@ impl Answer for ControlTask {
         };
         let (task, _alone) = (find(engine, self.task).await?, engine.admitting.lock().await);
         if matches!(wanted, Order::Retry { .. }) {
-            refuse_twin(engine, &task.request, Some(&task.id)).await?;
+            engine.refuse_twin(&task.request, Some(&task.id)).await?;
         }
         order(engine, &task, wanted, note).await
     }

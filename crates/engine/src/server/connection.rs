@@ -122,6 +122,16 @@ impl Connection {
             Ok(Request::Propose(call)) => self.answer(engine, call).await,
             Ok(Request::AddRepository(call)) => self.answer(engine, call).await,
             Ok(Request::ListRepositories(call)) => self.answer(engine, call).await,
+            Ok(Request::IgnoreRepository(call)) => self.answer(engine, call).await,
+            Ok(Request::StartSync(call)) => self.answer(engine, call).await,
+            Ok(Request::CancelSync(call)) => self.answer(engine, call).await,
+            Ok(Request::WatchQueue(call)) => self.answer(engine, call).await,
+            Ok(Request::ListQueue(call)) => self.answer(engine, call).await,
+            Ok(Request::ShowItem(call)) => self.answer(engine, call).await,
+            Ok(Request::MarkItem(call)) => self.answer(engine, call).await,
+            Ok(Request::ListPresets(call)) => self.answer(engine, call).await,
+            Ok(Request::ListFollowed(call)) => self.answer(engine, call).await,
+            Ok(Request::Deliver(call)) => self.answer(engine, call).await,
             Ok(Request::Collect(call)) => self.answer(engine, call).await,
         }
     }

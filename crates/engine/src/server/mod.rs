@@ -18,6 +18,7 @@ use tokio::net::UnixListener;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
+pub use self::calls::Answer;
 use crate::engine::Engine;
 use crate::failure::{Context, Result};
 

@@ -47,6 +47,7 @@ pub async fn follow(job: &Job, link: &Link) -> Result<()> {
     let (interval, mut said) = (job.settings()?.config.monitoring.interval, job.task.waiting.clone());
     let (mut snapshot, mut failures) = (None, 0);
     loop {
+        let news = job.engine.syncs.news(link.remote.id);
         // An outage, a limit or an expired token is waited out.
         let reach = if failures == 0 { job.reach(&link.remote).await } else { job.reach_anew(&link.remote).await };
         let read = async {
@@ -86,7 +87,11 @@ pub async fn follow(job: &Job, link: &Link) -> Result<()> {
                 at_least.max(LONGEST_PAUSE.min(interval * (1 << failures.min(8))))
             }
         };
-        job.stop.run_until_cancelled(tokio::time::sleep(pause)).await.ok_or_else(stopped)?;
+        tokio::select! {
+            () = tokio::time::sleep(pause) => {}
+            () = news, if failures == 0 => {}
+            () = job.stop.cancelled() => return Err(stopped()),
+        }
     }
 }
 

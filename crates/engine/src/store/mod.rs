@@ -1,6 +1,7 @@
 //! The event store: one writer thread that commits in groups, and readers with their own connections.
 
 pub mod audit;
+pub mod queue;
 mod read;
 mod rows;
 mod schema;
@@ -83,8 +84,12 @@ impl From<WriteError> for Problem {
     }
 }
 
+/// A write to tables that are no part of the log.
+pub type Change = Box<dyn FnOnce(&rusqlite::Connection) -> rusqlite::Result<()> + Send>;
+
 enum Operation {
-    Create(Box<Request>, Digest),
+    Create(Box<Request>, Digest, Option<Change>),
+    Apply(Change),
     Command(TaskId, Box<Command>),
     SetHalted(bool),
     KeepTexts,
@@ -120,7 +125,22 @@ impl Store {
     }
 
     pub async fn create(&self, request: Request, policy: Digest, texts: Vec<Text>) -> Result<Committed, WriteError> {
-        Ok(self.send(Operation::Create(Box::new(request), policy), texts).await?.expect("a task was made"))
+        self.create_with(request, policy, texts, None).await
+    }
+
+    /// `change` is made in the same transaction.
+    pub async fn create_with(
+        &self,
+        request: Request,
+        policy: Digest,
+        texts: Vec<Text>,
+        change: Option<Change>,
+    ) -> Result<Committed, WriteError> {
+        Ok(self.send(Operation::Create(Box::new(request), policy, change), texts).await?.expect("a task was made"))
+    }
+
+    pub async fn apply(&self, change: Change) -> Result<(), WriteError> {
+        self.send(Operation::Apply(change), vec![]).await.map(drop)
     }
 
     /// `texts` are stored in the same transaction, so no event refers to a text that is missing.

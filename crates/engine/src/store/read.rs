@@ -33,7 +33,7 @@ impl Reader {
         query(self)
     }
 
-    fn all<T>(
+    pub(super) fn all<T>(
         &self,
         sql: &str,
         params: impl Params,

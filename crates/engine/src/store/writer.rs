@@ -77,7 +77,9 @@ impl Group<'_> {
                 return Ok(Ok(None));
             }
             Operation::KeepTexts => return self.keep(texts).map(|()| Ok(None)),
-            Operation::Create(request, policy) => {
+            Operation::Apply(change) => return change(self.connection).map(|()| Ok(None)),
+            Operation::Create(request, policy, change) => {
+                change.map(|change| change(self.connection)).transpose()?;
                 let (task, events) = task::create(self.unused_id()?, *request, policy, self.now);
                 (Arc::new(task), events)
             }

@@ -1,0 +1,127 @@
+//! Turns a wish for a task into a stored one. An issue or a pull request has one live task at most.
+
+use std::sync::Arc;
+
+use patchwright_core::link::Address;
+use patchwright_core::remote::Remote;
+use patchwright_core::task::{HoldKind, Request, Task};
+use patchwright_core::{Problem, TaskId};
+use patchwright_protocol::call::{IDENTITY_VARIABLES, NewTask};
+
+use crate::engine::Engine;
+use crate::failure::Result;
+use crate::repo::operator::Repository;
+use crate::store::{Change, Text};
+use crate::survey::naming;
+
+const LONGEST_TEXT: usize = 256 << 10;
+
+/// Why a task that the operator did not ask for is made.
+pub struct Cause {
+    /// They open its request.
+    pub words: String,
+    /// It is stored with the task, or not at all.
+    pub record: Change,
+}
+
+/// A request or a note, as typed, pasted or piped.
+pub fn written(text: &str, what: &str) -> Result<Text> {
+    match text.trim_start_matches('\u{feff}').trim() {
+        "" => Err(Problem::new(format!("the {what} is empty"), "say what the agent should do")),
+        text if text.len() > LONGEST_TEXT => Err(Problem::new(
+            format!("the {what} is longer than 256 KiB"),
+            "put long material in a file in the repository",
+        )),
+        text => Ok(Text::new(&text.replace("\r\n", "\n"))),
+    }
+}
+
+impl Engine {
+    pub async fn admit(&self, wish: NewTask, cause: Option<Cause>) -> Result<Arc<Task>> {
+        let (opening, record) = cause.map(|cause| (cause.words + " ", cause.record)).unzip();
+        let goal = written(&wish.request, "request")?;
+        let (first, more) = goal.content().split_once(char::is_whitespace).unwrap_or((goal.content(), ""));
+        let is_url = first.starts_with("https://") || first.starts_with("http://");
+        let address = first.parse::<Address>().ok().and_then(|address| Some((address.number?, address)));
+        let (repository, base_branch, title, goal, link) = match address {
+            Some((number, address)) => {
+                let intake = self.take_in(&address, number, more.trim(), &wish.directory, wish.github).await?;
+                (
+                    intake.place.path,
+                    intake.base_branch,
+                    naming::title(Text::new(&intake.title).content()),
+                    Text::new(&(opening.unwrap_or_default() + &intake.goal)),
+                    Some(intake.link),
+                )
+            }
+            None if is_url && more.is_empty()
+                || (wish.github.mode, wish.github.includes_outsiders) != Default::default() =>
+            {
+                return Err(Problem::new(
+                    "that is not the URL of an issue or a pull request",
+                    "give one, or say in words what should be done",
+                ));
+            }
+            None => {
+                let repository = Repository::discover(&wish.directory, self.git(&self.stopping)).await?;
+                let (branch, settings) = (repository.base_branch().await?, self.settings(&repository.path)?);
+                let link = if wish.github.is_local {
+                    None
+                } else {
+                    self.link_of_clone(&repository.path, &branch, &settings).await?
+                };
+                (repository.path, branch, naming::title(goal.content()), goal, link)
+            }
+        };
+        let settings = self.settings(&repository)?;
+        let name = settings.agent_name(wish.agent.as_deref());
+        crate::agent::backend(name, settings.config.agent(name)?.protocol)?;
+        let identity =
+            wish.identity.into_iter().filter(|(name, _)| IDENTITY_VARIABLES.contains(&name.as_str())).collect();
+        let request = Request {
+            repository,
+            base_branch,
+            title,
+            goal: goal.digest(),
+            agent: wish.agent,
+            plan: wish.plan,
+            identity,
+            github: link,
+            errand: None,
+        };
+        let _alone = self.admitting.lock().await;
+        self.refuse_twin(&request, None).await?;
+        Ok(self.store.create_with(request, settings.policy.digest(), vec![goal], record).await?.task)
+    }
+
+    /// The one that works on this issue or pull request, other than `own`.
+    pub async fn live_task(&self, remote: &Remote, number: u64, own: Option<&TaskId>) -> Result<Option<TaskId>> {
+        let is_twin = |task: &Task| {
+            let is_on_it = task.request.github.as_ref().is_some_and(|link| {
+                link.remote.host == remote.host && [link.source.number(), task.pull].contains(&Some(number))
+            });
+            is_on_it && !task.is_held(HoldKind::Cancelled) && Some(&task.id) != own
+        };
+        let id = remote.id;
+        Ok(self
+            .store
+            .read(move |reader| reader.tasks_on_remote(id))
+            .await?
+            .into_iter()
+            .find(is_twin)
+            .map(|task| task.id))
+    }
+
+    pub async fn refuse_twin(&self, request: &Request, own: Option<&TaskId>) -> Result<()> {
+        let Some((remote, number)) =
+            request.github.as_ref().and_then(|link| Some((&link.remote, link.source.number()?)))
+        else {
+            return Ok(());
+        };
+        let Some(id) = self.live_task(remote, number, own).await? else { return Ok(()) };
+        Err(Problem::new(
+            format!("task {id} is already working on {remote}#{number}"),
+            format!("`patchwright task attach {id}` follows it; cancel it to start again"),
+        ))
+    }
+}
