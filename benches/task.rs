@@ -10,12 +10,48 @@ use std::path::Path;
 use std::process::{Child, ChildStdout, ExitCode, Stdio};
 use std::time::{Duration, Instant};
 
+use patchwright_practice::github::{ALL_PERMISSIONS, Github};
 use patchwright_practice::model::Reply;
 use serde_json::{Value, json};
 use world::*;
 
 const TARGET: f64 = 1.5;
 const ROUNDS: usize = 9;
+const REPO: &str = "acme/calc";
+
+/// The practice GitHub, with CI that passes at once, the App for us and a user's token for the bare way.
+struct Hub(Github, String);
+
+impl Hub {
+    fn start(world: &World) -> Self {
+        let (github, key) = (Github::start(world.root.join("github")).unwrap(), world.root.join("app.pem"));
+        github.stop_recording();
+        github.create_repository(REPO, &world.repo, "main");
+        let app = github.create_app();
+        github.install_app(REPO, ALL_PERMISSIONS);
+        github.on_push(|github, push| _ = github.run_ci(REPO, &push.sha, "build", "success", ""));
+        write(&key, &app.pem);
+        let id = app.id.to_string();
+        world.screen(&["github", "setup", "--host", &github.host(), "--app-id", &id, "--key", key.to_str().unwrap()]);
+        let token = github.add_user("acme");
+        world.git(&["remote", "add", "origin", &github.git_url(REPO).replace("//", &format!("//acme:{token}@"))]);
+        Self(github, token)
+    }
+
+    fn curl(&self, world: &World, method: &str, path: &str, body: Value) -> Value {
+        let mut curl = world.command(which::which("curl").unwrap());
+        curl.args([
+            "-sf",
+            "-X",
+            method,
+            "--oauth2-bearer",
+            &self.1,
+            &format!("{}/repos/{REPO}/{path}", self.0.api_url()),
+        ]);
+        curl.args((!body.is_null()).then(|| ["-d".into(), body.to_string()]).into_iter().flatten());
+        serde_json::from_slice(&curl.output().unwrap().stdout).unwrap()
+    }
+}
 
 /// Codex, driven with nothing around it, and the path that its commands may not read.
 struct Bare(Child, Lines<BufReader<ChildStdout>>, Option<String>);
@@ -70,7 +106,13 @@ impl Drop for Bare {
 }
 
 /// With `shortest`, one Codex process takes all three turns with nothing denied, and one worktree serves for everything.
-fn bare(world: &World, name: &str, shortest: bool) {
+fn bare(world: &World, name: &str, shortest: bool, issue: Option<(&Hub, u64)>) {
+    if let Some((hub, number)) = issue {
+        ["", "/comments"]
+            .iter()
+            .for_each(|part| drop(hub.curl(world, "GET", &format!("issues/{number}{part}"), Value::Null)));
+        world.git(&["pull", "--quiet", "--ff-only", "origin", "main"]);
+    }
     let worktree = |suffix: &str, arguments: &[&str]| {
         let path = world.root.join(format!("{name}-{}", if shortest { "" } else { suffix }));
         if !path.exists() {
@@ -103,13 +145,26 @@ fn bare(world: &World, name: &str, shortest: bool) {
     );
     git_in(&read, &["checkout", "--quiet", "--detach", name]);
     turn(&read, Some("findings"));
-    world.git(&["merge", "--quiet", "--ff-only", name]);
+    let Some((hub, _)) = issue else { return drop(world.git(&["merge", "--quiet", "--ff-only", name])) };
+    world.git(&["push", "--quiet", "origin", name]);
+    let pull = hub.curl(world, "POST", "pulls", json!({ "title": name, "head": name, "base": "main" }));
+    let (number, head) = (&pull["number"], text(&pull["head"]["sha"]));
+    assert_eq!(hub.curl(world, "GET", &format!("commits/{head}/check-runs"), Value::Null)["total_count"], 1);
+    assert_eq!(hub.curl(world, "GET", &format!("pulls/{number}"), Value::Null)["mergeable"], true);
+    hub.curl(world, "PUT", &format!("pulls/{number}/merge"), json!({ "sha": head, "merge_method": "squash" }));
 }
 
 fn main() -> ExitCode {
     let mut is_met = true;
-    println!("{:>6}  {:>11}  {:>8}  {:>5}  {:>8}  {:>5}", "files", "patchwright", "bare", "ratio", "shortest", "ratio");
-    for files in [0, 1_000, 10_000] {
+    println!(
+        "{:6}  {:>6}  {:>11}  {:>8}  {:>5}  {:>8}  {:>5}",
+        "", "files", "patchwright", "bare", "ratio", "shortest", "ratio"
+    );
+    // A word on the command line chooses one place.
+    let is_chosen =
+        |(place, _): &(&str, _)| std::env::args().skip(1).all(|word| word.starts_with('-') || word == *place);
+    let cases = [("local", 0), ("local", 1_000), ("local", 10_000), ("github", 0), ("github", 10_000)];
+    for (place, files) in cases.into_iter().filter(is_chosen) {
         let world = World::new();
         world.git(&["config", "gc.auto", "0"]);
         (0..files).for_each(|n| {
@@ -117,6 +172,7 @@ fn main() -> ExitCode {
         });
         world.commit(&[("README", "A repository to time.\n")]);
         world.git(&["gc", "--quiet"]);
+        let hub = (place == "github").then(|| Hub::start(&world));
         let mut times = [(); 3].map(|()| Vec::<Duration>::new());
         // The first round warms Codex's home and the mirror, and does not count. The order rotates.
         for round in 0..=ROUNDS {
@@ -128,15 +184,23 @@ fn main() -> ExitCode {
                     shell("sh test.sh"),
                     done(),
                 ]);
+                let issue = hub.as_ref().map(|hub| (hub, hub.0.open_issue("ada", REPO, &name, "Add it.")));
                 // Otherwise one way's fsync pays for the files that another has left unwritten.
                 rustix::fs::sync();
                 let began = Instant::now();
-                match way {
-                    0 => assert_eq!(world.start(&[]).advance("completed"), THREE),
-                    _ => bare(&world, &name, way == 2),
+                match (way, issue) {
+                    (0, None) => assert_eq!(world.start(&[]).advance("completed"), THREE),
+                    (0, Some((hub, number))) => {
+                        let task = world.ask(&["task", "new", &format!("{}/{REPO}/issues/{number}", hub.0.url())]);
+                        assert_eq!(Task { world: &world, id: text(&task["id"]).into() }.advance("completed"), THREE);
+                    }
+                    _ => bare(&world, &name, way == 2, issue),
                 }
                 times[way].extend((round > 0).then(|| began.elapsed()));
-                assert!(world.repo.join(name).exists());
+                assert!(
+                    hub.as_ref()
+                        .map_or(world.repo.join(&name).exists(), |hub| hub.0.file(REPO, "main", &name).is_some())
+                );
             }
         }
         let [ours, bare, shortest] = times.map(|mut times| {
@@ -144,12 +208,12 @@ fn main() -> ExitCode {
             times[ROUNDS / 2].as_secs_f64()
         });
         println!(
-            "{files:>6}  {ours:>10.2}s  {bare:>7.2}s  {:>5.2}  {shortest:>7.2}s  {:>5.2}",
+            "{place:6}  {files:>6}  {ours:>10.2}s  {bare:>7.2}s  {:>5.2}  {shortest:>7.2}s  {:>5.2}",
             ours / bare,
             ours / shortest
         );
-        is_met &= ours / bare <= TARGET;
+        is_met &= hub.is_some() || ours / bare <= TARGET;
     }
-    println!("The target, {TARGET}x of bare, is {}.", if is_met { "met" } else { "missed" });
+    println!("The target for local tasks, {TARGET}x of bare, is {}.", if is_met { "met" } else { "missed" });
     if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

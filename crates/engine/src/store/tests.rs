@@ -168,3 +168,25 @@ fn json_stays_whole_when_it_is_redacted() {
     let text = Text::json(&serde_json::json!({ "steps": ["set TOKEN=abcdef123\nthen \"run\""] }));
     assert_eq!(text.content(), r#"{"steps":["set TOKEN=[redacted]\nthen \"run\""]}"#);
 }
+
+#[tokio::test]
+async fn a_filled_database_of_the_first_format_opens_whole() {
+    let (filled, id) = Fixture::filled().await;
+    let (new, old) = (filled.path(), filled.directory.path().join("old"));
+    let first = Connection::open(&old).unwrap();
+    first.execute_batch(schema::MIGRATIONS[0]).unwrap();
+    first.execute("ATTACH ? AS new", [new.to_str()]).unwrap();
+    let copy = |table| format!("INSERT OR REPLACE INTO {table} SELECT * FROM new.{table};");
+    first
+        .execute_batch(
+            &(["events", "texts", "head", "tasks", "approvals"].map(copy).concat() + "PRAGMA user_version = 1"),
+        )
+        .unwrap();
+    drop(first);
+
+    let (migrated, id) = (Store::open(&old, |_| {}).unwrap(), id.to_string());
+    let read = move |reader: &Reader| Ok((reader.task(&id)?, reader.is_halted()?, reader.has_snapshots()?));
+
+    assert_eq!(migrated.read(read.clone()).await.unwrap(), filled.store.read(read).await.unwrap());
+    assert_eq!(audit::verify(&old).unwrap().head, audit::verify(&new).unwrap().head);
+}

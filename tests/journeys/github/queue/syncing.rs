@@ -110,7 +110,7 @@ fn what_the_budget_cuts_off_is_partial_and_never_ready_and_the_next_sync_goes_on
 
     fill(&hub.github, REPO, 130);
     let partial = || (hub.sync(), hub.queue(&["is:partial"]).len()).1;
-    assert_eq!([(); 5].map(|()| partial()).map(|count| count.div_ceil(25)), [5, 4, 3, 2, 1]);
+    assert_eq!([(); 6].map(|()| partial()), [130, 105, 80, 55, 30, 5]);
     assert_has(&hub.screen(&["queue"]), "only partly read; the next sync goes on");
     assert_eq!((partial(), hub.queue(&[]).len()), (0, 131));
 }
