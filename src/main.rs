@@ -5,9 +5,9 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use patchwright_cli::DemoGithub;
+use patchwright_cli::{DemoGithub, Staging};
 use patchwright_core::Problem;
-use patchwright_practice::{agent, sample};
+use patchwright_practice::{agent, sample, showcase};
 use patchwright_protocol::Home;
 use patchwright_protocol::view::{Audit, Diagnosis};
 
@@ -35,20 +35,18 @@ impl patchwright_cli::Host for Program {
         patchwright_engine::probe(argument)
     }
 
-    fn stage_demo(&self, repository: &Path, script: &Path, is_watched: bool) -> io::Result<&'static str> {
+    fn stage_demo(&self, repository: &Path, script: &Path, staging: Staging) -> io::Result<&'static str> {
         sample::make_repository(repository)?;
-        sample::script(pace(is_watched)).save(script).map(|()| sample::REQUEST)
+        let mut lines = sample::script(pace(staging.is_watched));
+        if staging.has_showcase {
+            showcase::extend(repository, &mut lines)?;
+        }
+        lines.save(script).map(|()| sample::REQUEST)
     }
 
-    fn stage_github(
-        &self,
-        stage: &Path,
-        repository: &Path,
-        pull_requests: usize,
-        is_watched: bool,
-    ) -> io::Result<DemoGithub> {
+    fn stage_github(&self, stage: &Path, repository: &Path, staging: Staging) -> io::Result<DemoGithub> {
         let (github, key) = (
-            sample::publish(&stage.join("github"), repository, pull_requests, 5 * pace(is_watched))?,
+            sample::publish(&stage.join("github"), repository, staging.pull_requests, 5 * pace(staging.is_watched))?,
             stage.join("app.pem"),
         );
         let app = github.apps().remove(0);
@@ -60,6 +58,7 @@ impl patchwright_cli::Host for Program {
             api_url: github.api_url(),
             repository,
             issue_url,
+            work: if staging.has_showcase { showcase::open_issues(&github) } else { vec![] },
             app_id: app.id,
             key,
             server: Box::new(github),

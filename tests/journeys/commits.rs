@@ -106,7 +106,7 @@ fn renames_modes_links_binaries_and_odd_names_are_shown_and_kept() {
     task.advance("awaitingDeliveryApproval");
 
     let sheet = task.sheet();
-    for words in [".gitignore → moved", "now executable", "symbolic link", "binary or huge", "a^Jb^[[2J"] {
+    for words in [".gitignore → moved", "now executable", "symbolic link", "binary (", "a^Jb^[[2J"] {
         assert_has(&sheet, words);
     }
     task.advance("completed");

@@ -67,6 +67,8 @@ pub enum Command {
     Doctor,
     /// Try the whole flow on a sample repository, with a scripted agent and a practice GitHub
     Demo(Demo),
+    /// Open the console, a window on the queue, the tasks and their approvals
+    Console,
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// The demo's agent
@@ -109,14 +111,20 @@ pub struct Request {
 #[derive(Args)]
 pub struct Demo {
     /// Take a request to a local merge, without GitHub
-    #[arg(long, conflicts_with = "serve")]
+    #[arg(long, conflicts_with_all = ["serve", "console"])]
     pub local: bool,
+    /// Open the console on a queue and on tasks in every stage
+    #[arg(long, conflicts_with = "serve")]
+    pub console: bool,
     /// Print one line of JSON, and keep the engine and the practice GitHub up until stopped
     #[arg(long)]
     pub serve: bool,
     /// Fill the repository with this many pull requests
     #[arg(long, value_name = "N", default_value_t = 0, requires = "serve")]
     pub pull_requests: usize,
+    /// Stage the queue and the tasks that --console shows
+    #[arg(long, requires = "serve")]
+    pub showcase: bool,
     /// Start this many tasks
     #[arg(long, value_name = "N", default_value_t = 0, requires = "serve")]
     pub tasks: usize,

@@ -27,16 +27,17 @@ pub trait Host {
     fn doctor(&self, home: &Home, directory: &Path) -> Result<Vec<Diagnosis>>;
     fn probe(&self, argument: &str) -> Result<()>;
     /// Makes the sample repository and the agent's script, and returns the request to make.
-    fn stage_demo(&self, repository: &Path, script: &Path, is_watched: bool) -> io::Result<&'static str>;
+    fn stage_demo(&self, repository: &Path, script: &Path, staging: Staging) -> io::Result<&'static str>;
     /// Starts the practice GitHub in `stage`, and makes `repository` a clone of one on it.
-    fn stage_github(
-        &self,
-        stage: &Path,
-        repository: &Path,
-        pull_requests: usize,
-        is_watched: bool,
-    ) -> io::Result<DemoGithub>;
+    fn stage_github(&self, stage: &Path, repository: &Path, staging: Staging) -> io::Result<DemoGithub>;
     fn scripted_agent(&self, script: &Path) -> Result<()>;
+}
+
+#[derive(Clone, Copy)]
+pub struct Staging {
+    pub is_watched: bool,
+    pub has_showcase: bool,
+    pub pull_requests: usize,
 }
 
 pub struct DemoGithub {
@@ -44,6 +45,8 @@ pub struct DemoGithub {
     pub api_url: String,
     pub repository: String,
     pub issue_url: String,
+    /// The showcase's issues, each with the state that its task is taken to.
+    pub work: Vec<(String, &'static str)>,
     pub app_id: u64,
     pub key: PathBuf,
     /// It serves for as long as this is kept.

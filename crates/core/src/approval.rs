@@ -9,6 +9,8 @@ use crate::{ApprovalId, Digest, Timestamp};
 
 /// Counted from the operator's decision. A request itself never expires.
 pub const GRANT_LIFETIME: Duration = Duration::from_secs(10 * 60);
+/// Why an approval is void whose grant was not used in that time.
+pub const LAPSED: &str = "the grant has expired";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::Digest;
 
 /// GitHub's limit, less room for a marker.
-const LONGEST: usize = 65_000;
+pub const LONGEST: usize = 65_000;
 
 /// The ways in which a text names an issue or a pull request.
 pub(crate) const ISSUE: &str =
@@ -38,6 +38,16 @@ pub fn harmless(text: &str) -> String {
 /// Ends a body with a marker made from `identity`, by which a read can find it among others with the same words.
 pub fn marked(body: &str, identity: &impl serde::Serialize) -> String {
     format!("{}\n\n<!-- patchwright:{} -->", body.trim_end(), &Digest::of_value(&(identity, body)).as_str()[..32])
+}
+
+/// A body without the marker at its end, if it has one.
+pub fn unmarked(body: &str) -> &str {
+    let is_marker =
+        |rest: &str| rest.strip_suffix(" -->").is_some_and(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    body.trim_end()
+        .rsplit_once("<!-- patchwright:")
+        .filter(|(_, rest)| is_marker(rest))
+        .map_or(body, |(text, _)| text.trim_end())
 }
 
 pub fn is_marked(body: &str) -> bool {

@@ -28,6 +28,9 @@ pub enum Entry {
         outcome: Outcome,
         exit_code: Option<i32>,
         output: String,
+        /// How long it ran, if the agent said.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        millis: Option<u64>,
     },
     Edit {
         paths: Vec<String>,

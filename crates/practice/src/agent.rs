@@ -11,6 +11,8 @@ use serde_json::{Value, json};
 
 const THREAD: &str = "scripted-thread";
 const TURN: &str = "scripted-turn";
+/// A plan or a review is one step, with nothing to watch.
+const LONGEST_THOUGHT: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Script {
@@ -21,6 +23,9 @@ pub struct Script {
     /// The pause before each step.
     pub pace: Duration,
     pub manner: Manner,
+    /// A prompt that holds the words of one of these is played from that script.
+    #[serde(default)]
+    pub others: Vec<(String, Script)>,
 }
 
 impl Script {
@@ -134,6 +139,9 @@ impl<R: BufRead> Actor<R> {
     fn take_turn(&mut self, params: &Value) -> io::Result<()> {
         let (prompt, fields) =
             (params["input"][0]["text"].as_str().unwrap_or_default(), &params["outputSchema"]["properties"]);
+        if let Some((_, other)) = self.script.others.iter().find(|(words, _)| prompt.contains(words)) {
+            self.script = other.clone();
+        }
         let steps = match fields.as_object() {
             Some(fields) if fields.contains_key("findings") => vec![Step::Say(self.script.review.to_string())],
             Some(_) => vec![Step::Say(self.script.plan.to_string())],
@@ -146,7 +154,11 @@ impl<R: BufRead> Actor<R> {
                 .unwrap_or_default(),
         };
         for step in steps {
-            std::thread::sleep(self.script.pace);
+            std::thread::sleep(if fields.is_object() {
+                self.script.pace.min(LONGEST_THOUGHT)
+            } else {
+                self.script.pace
+            });
             self.play(step)?;
         }
         self.write(&json!({ "method": "turn/completed", "params": { "threadId": THREAD, "turn": { "id": TURN, "status": "completed" } } }))
@@ -167,11 +179,13 @@ impl<R: BufRead> Actor<R> {
                 self.item(json!({ "type": "fileChange", "status": "completed", "changes": [{ "path": path, "kind": { "type": "update" } }] }))
             }
             Step::Run(words) => {
+                let began = std::time::Instant::now();
                 let ran = Command::new(&words[0]).args(&words[1..]).current_dir(&self.directory).output()?;
                 let (status, output) =
                     (if ran.status.success() { "completed" } else { "failed" }, String::from_utf8_lossy(&ran.stdout));
                 self.item(json!({
                     "type": "commandExecution", "command": words.join(" "), "status": status, "exitCode": ran.status.code(), "aggregatedOutput": output,
+                    "durationMs": began.elapsed().as_millis() as u64,
                 }))
             }
             Step::Notify { method, params } => self.write(&addressed(&method, params)),

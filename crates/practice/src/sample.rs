@@ -74,6 +74,7 @@ pub fn publish(directory: &Path, repository: &Path, pull_requests: usize, ci_tim
     github.on_push(move |github, push| {
         let (github, head) = (github.clone(), push.sha.clone());
         let report = move |outcome| github.run_ci(REPOSITORY, &head, "build", outcome, "");
+        let ci_time = crate::showcase::ci_time(&push.branch).unwrap_or(ci_time);
         if ci_time.is_zero() {
             report("success");
         } else {
@@ -101,12 +102,13 @@ pub fn make_repository(path: &Path) -> io::Result<()> {
             "test: cover empty items",
         ),
     ];
-    for (files, subject) in commits {
-        files.iter().try_for_each(|(name, content)| fs::write(path.join(name), content))?;
-        git(&["add", "--all"])?;
-        git(&["commit", "--quiet", "--message", subject])?;
-    }
-    Ok(())
+    commits.into_iter().try_for_each(|(files, subject)| commit(path, files, subject))
+}
+
+pub fn commit(path: &Path, files: &[(&str, &str)], subject: &str) -> io::Result<()> {
+    files.iter().try_for_each(|(name, content)| fs::write(path.join(name), content))?;
+    git_in(path, &["add", "--all"])?;
+    git_in(path, &["commit", "--quiet", "--message", subject])
 }
 
 /// The first attempt is wrong, so that the demo shows a repair.

@@ -14,6 +14,7 @@ use patchwright_core::{ApprovalId, CommitId, Digest, Problem};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::browse::{PullView, TaskCount, TaskQuery, TaskSlice};
 use crate::home::HALT_VARIABLE;
 use crate::queue::{Delivery, Followed, GhVariables, ItemView, Marking, QueuePage, QueueStatus, SyncReport};
 use crate::view::{
@@ -81,6 +82,11 @@ calls! {
     WaitTask { task: String, timeout_millis: Option<u64> } -> TaskView, REPEATABLE;
     /// Newest first.
     ListTasks { limit: usize, cursor: Option<u64> } -> Page<TaskView>, REPEATABLE;
+    /// At most 200 at a time.
+    BrowseTasks { query: TaskQuery, offset: usize, limit: usize } -> TaskSlice, REPEATABLE;
+    CountTasks {} -> Vec<TaskCount>, REPEATABLE;
+    /// It asks GitHub.
+    ShowPull { task: String } -> PullView, REPEATABLE;
     /// Oldest first.
     TaskLog { task: String, cursor: Option<u64> } -> Page<Record>, REPEATABLE;
     /// Without a range: the task's change, with what the agent has not finished.
@@ -92,12 +98,16 @@ calls! {
     ShowApproval { id: ApprovalId } -> Sheet, REPEATABLE;
     Approve { id: ApprovalId, digest: Digest, scope: Scope } -> TaskView, ONCE;
     Decline { id: ApprovalId, note: Option<String> } -> TaskView, ONCE;
+    /// Voids a delivery that opens a pull request, and asks for it again with this text.
+    RewordPull { id: ApprovalId, title: String, body: String } -> TaskView, ONCE;
 
     /// `target` is a number, a name or a URL. Without a name, the repository is the clone's.
     Propose { directory: PathBuf, target: Option<String>, wish: Wish } -> TaskView, ONCE;
     AddRepository { directory: PathBuf, name: String, push_to: Option<RepositoryName>, use_login: bool, account: Option<String> } -> RepositoryView, REPEATABLE;
     /// It asks GitHub about each.
     ListRepositories { directory: PathBuf } -> Vec<RepositoryView>, REPEATABLE;
+    /// Who would write to it. It need not be in the settings.
+    ShowRepository { name: String } -> RepositoryView, REPEATABLE;
 
     /// Keeps it out of the queue. Answered with its name.
     IgnoreRepository { name: String } -> String, REPEATABLE;

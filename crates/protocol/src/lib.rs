@@ -2,6 +2,7 @@
 //!
 //! Each message is one line of JSON. `docs/protocol.md` describes the wire.
 
+pub mod browse;
 pub mod call;
 pub mod client;
 pub mod home;

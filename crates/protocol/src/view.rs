@@ -66,6 +66,9 @@ pub struct TaskView {
     pub pull_request: Option<String>,
     /// Nothing more happens without the operator.
     pub is_at_rest: bool,
+    /// A write may have taken effect, and reading has not settled it.
+    #[serde(default)]
+    pub is_delivery_unknown: bool,
     pub repairs: u32,
     pub usage: Usage,
     pub created_at: Timestamp,
@@ -128,7 +131,13 @@ pub struct FileChange {
     pub lines: Option<(usize, usize)>,
     /// Such as "symbolic link" or "executable".
     pub remark: Option<String>,
+    /// The size of its larger version.
+    #[serde(default)]
+    pub bytes: u64,
 }
+
+/// The lines of a larger file are not compared.
+pub const LARGEST_COMPARED: u64 = 16 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

@@ -20,7 +20,7 @@ pub fn doctor(context: &Context<'_>) -> Result<ExitCode> {
         && found.iter().all(|diagnosis| diagnosis.ok || !["state", "settings"].contains(&diagnosis.name.as_str()))
     {
         for repository in context.client()?.call(ListRepositories { directory })? {
-            let access = super::github::access(&repository);
+            let access = patchwright_words::queue::access(&repository);
             let (ok, hint) = (access.is_ok(), access.as_ref().err().map(|problem| problem.hint.clone()));
             let detail = format!("{}: {}", repository.name, access.unwrap_or_else(|problem| problem.message.clone()));
             found.push(Diagnosis { name: "GitHub".into(), ok, detail, hint });

@@ -6,12 +6,13 @@ use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 use patchwright_core::id::RepositoryName;
-use patchwright_core::remote::{CloseReason, Conclusion, MergeMethod, ReviewVerdict, Writer};
+use patchwright_core::remote::{CloseReason, Conclusion, MergeMethod, ReviewVerdict};
 use patchwright_core::{BranchName, Problem};
 use patchwright_protocol::call::{AddRepository, IgnoreRepository, ListRepositories, Propose};
 use patchwright_protocol::relay::PROGRAM;
 use patchwright_protocol::view::RepositoryView;
 use patchwright_protocol::wish::Wish;
+use patchwright_words::queue::access;
 use serde::de::DeserializeOwned;
 
 use super::task::text;
@@ -298,15 +299,6 @@ pub fn repo(context: &Context<'_>, command: RepoCommand) -> Result<ExitCode> {
         RepoCommand::List => context
             .print(&client.call(ListRepositories { directory: crate::directory(None)? })?, |all| repositories(all)),
     })
-}
-
-/// Who writes to it, or why nobody can.
-pub fn access(repository: &RepositoryView) -> std::result::Result<String, &Problem> {
-    match (&repository.writer, &repository.problem) {
-        (Some(Writer::App { login }), _) => Ok(format!("as {login}, with {}", repository.may_write.join(", "))),
-        (Some(Writer::Login { login }), _) => Ok(format!("as your login {login}, which never merges")),
-        (None, problem) => problem.as_ref().map_or(Ok(String::new()), Err),
-    }
 }
 
 fn repositories(all: &[RepositoryView]) -> Document {

@@ -1,6 +1,7 @@
 //! One file for each command or group of commands.
 
 pub mod approval;
+mod console;
 mod demo;
 mod doctor;
 mod engine;
@@ -36,6 +37,7 @@ pub fn dispatch(context: &Context<'_>, command: Command) -> Result<ExitCode> {
         Command::Policy(PolicyCommand::Explain { capability, subject, repo }) => {
             policy::explain(context, capability, subject, repo)
         }
+        Command::Console => console::console(),
         Command::Doctor => doctor::doctor(context),
         Command::Demo(options) => demo::demo(context, options),
         Command::ScriptedAgent { script, .. } => context.host.scripted_agent(&script).map(|()| ExitCode::SUCCESS),

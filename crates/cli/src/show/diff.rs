@@ -1,8 +1,8 @@
-//! Patches, and the list of changed files.
+//! Patches.
 
-use patchwright_protocol::view::{ChangeKind, FileChange, FilePatch};
+use patchwright_protocol::view::FilePatch;
 
-use super::document::{Document, Span, accent, bad, bold, dim, good, plain, warning};
+use super::document::{Document, accent, bad, bold, good, plain};
 
 pub fn patches(files: &[FilePatch]) -> Document {
     let mut document = Document::default();
@@ -22,17 +22,4 @@ pub fn patches(files: &[FilePatch]) -> Document {
         }
     }
     document
-}
-
-pub fn file_row(file: &FileChange) -> Vec<Span> {
-    let kind = match file.kind {
-        ChangeKind::Added => good("added"),
-        ChangeKind::Modified => plain("changed"),
-        ChangeKind::Deleted => bad("deleted"),
-        ChangeKind::Renamed => accent("renamed"),
-    };
-    let path = file.renamed_from.as_ref().map_or(file.path.clone(), |old| format!("{old} → {}", file.path));
-    let size =
-        file.lines.map_or(warning("binary or huge, not shown"), |(added, removed)| dim(format!("+{added} -{removed}")));
-    [kind, plain(path), size].into_iter().chain(file.remark.as_ref().map(warning)).collect()
 }

@@ -92,10 +92,6 @@ impl Document {
         items.into_iter().enumerate().for_each(|(index, item)| add(self, if index == 0 { label } else { "" }, item));
     }
 
-    pub fn bullets(&mut self, label: &str, items: &[String]) {
-        self.list(label, items, |this, label, item| this.prose(vec![margin(label), dim("• ")], plain, item));
-    }
-
     /// Columns as wide as their widest cell.
     pub fn table(&mut self, label: Option<&str>, rows: Vec<Vec<Span>>) {
         let width = |column: usize| {

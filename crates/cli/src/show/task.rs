@@ -1,26 +1,15 @@
 //! A task, and lists of tasks and approvals.
 
-use patchwright_core::problem::counted;
 use patchwright_core::task::{HoldKind, Stage, State};
 use patchwright_protocol::view::{ApprovalView, TaskDetail, TaskView};
+use patchwright_words::outline::Outline;
+use patchwright_words::{self as words, quantity};
 
-use super::document::{Document, Span, accent, bad, bold, dim, good, plain, warning};
-use super::{age, evidence, sheet};
+use super::age;
+use super::document::{Document, Span, bold, dim, plain, warning};
 
 fn state(task: &TaskView) -> Span {
-    let words: String = task
-        .state
-        .to_string()
-        .chars()
-        .flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain(c.to_lowercase()))
-        .collect();
-    match task.state {
-        State::At(Stage::Completed) => good(words),
-        State::Held(HoldKind::Blocked | HoldKind::Failed) => bad(words),
-        State::Held(_) => dim(words),
-        State::At(_) if !task.approvals.is_empty() => warning(words),
-        State::At(_) => accent(words),
-    }
+    super::outline::span(words::task::state(task))
 }
 
 /// Where it stands, and what the operator can do next.
@@ -64,24 +53,19 @@ pub fn detail(detail: &TaskDetail) -> Document {
     task.branch.as_ref().inspect(|branch| document.field("Branch", [plain(branch)]));
     task.worktree.as_ref().inspect(|path| document.field("Worktree", [plain(path.display())]));
     task.head.as_ref().inspect(|head| document.field("Head", [plain(head.short())]));
-    // The newest is of the merged result, if there is one.
-    let newest = task.evidence.last().map(|evidence| &evidence.commit);
-    evidence::list(
-        &mut document,
-        task.evidence.iter().filter(|item| [newest, task.head.as_ref()].contains(&Some(&item.commit))),
-    );
-    if let Some(review) = &task.review {
-        let words = format!("{}, {} blocking", counted(review.findings, "finding"), review.blocking);
-        document.field("Review", [if review.findings == 0 { good("no objection") } else { warning(words) }]);
-    }
-    let usage = task.usage;
-    document.field("Tokens", [plain(format!("{} in ({} cached), {} out", usage.input, usage.cached, usage.output))]);
+    document.outline(Outline::of(|outline| {
+        words::evidence::list(outline, words::evidence::current(task));
+        task.review.iter().for_each(|review| words::evidence::objections(outline, review));
+    }));
+    document.field("Tokens", [plain(quantity::tokens(task.usage))]);
     document.field("Started", [plain(age(task.created_at))]);
     if let Some(contract) = &detail.contract {
         document.blank();
         document.line([bold("Contract")]);
-        detail.plan.as_ref().inspect(|plan| sheet::plan(&mut document, plan));
-        sheet::contract(&mut document, contract);
+        document.outline(Outline::of(|outline| {
+            detail.plan.iter().for_each(|plan| words::contract::plan(outline, plan));
+            words::contract::terms(outline, contract);
+        }));
     }
     document
 }

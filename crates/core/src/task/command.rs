@@ -46,6 +46,7 @@ pub enum Command {
 pub enum Order {
     Approve { id: ApprovalId, digest: Digest, scope: Scope },
     Decline { id: ApprovalId, note: Option<Digest> },
+    Reword { id: ApprovalId, title: Digest, body: Digest },
     Steer { note: Digest },
     Pause,
     Resume,

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Ending, Feedback, Hold, Incoming, Mark, OpenWrite, Request, Settlement, Stage, Task, Thread, Worktree};
+use super::{
+    Ending, Feedback, Hold, Incoming, Mark, OpenWrite, Request, Settlement, Stage, Task, Thread, Wording, Worktree,
+};
 use crate::approval::{Approval, Intent, Scope, Status};
 use crate::contract::Contract;
 use crate::evidence::{Evidence, Review};
@@ -97,6 +99,7 @@ pub enum Event {
     PullFound {
         number: u64,
     },
+    Reworded(Wording),
     Waited(Waiting),
     Handled(Mark),
     HeadAdopted(Change),
@@ -170,6 +173,7 @@ impl Task {
             landing: None,
             landing_is_fresh: false,
             pull: None,
+            wording: None,
             waiting: None,
             handled: vec![],
             threads: vec![],
@@ -313,6 +317,7 @@ impl Task {
                 self.delivered_base = self.change.as_ref().map(|change| change.base.clone());
             }
             Event::PullFound { number } => self.pull = Some(*number),
+            Event::Reworded(wording) => self.wording = Some(wording.clone()),
             Event::Waited(waiting) => self.waiting = Some(waiting.clone()),
             Event::Handled(mark) => self.handled.push(mark.clone()),
             Event::HeadAdopted(change) => {

@@ -11,6 +11,7 @@ mod outcome;
 mod state;
 #[cfg(test)]
 pub(crate) mod tests;
+mod wording;
 mod writes;
 
 use std::collections::BTreeMap;
@@ -23,6 +24,7 @@ pub use self::effect::Effect;
 pub use self::event::Event;
 pub use self::outcome::could_not_run;
 pub use self::state::{Hold, HoldKind, Stage, State};
+pub use self::wording::Wording;
 use crate::approval::{Approval, Intent};
 use crate::contract::Contract;
 use crate::evidence::{Evidence, Review};
@@ -112,6 +114,8 @@ pub struct Task {
 
     /// The number of its pull request.
     pub pull: Option<u64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wording: Option<Wording>,
     pub waiting: Option<Waiting>,
     /// Feedback from GitHub that the agent has been given.
     pub handled: Vec<Mark>,

@@ -11,6 +11,7 @@ impl Draft {
         match order {
             Order::Approve { id, digest, scope } => self.approve(id, &digest, scope),
             Order::Decline { id, note } => self.decline(id, note),
+            Order::Reword { id, title, body } => self.reword(&id, title, body),
             _ if self.task.stage == Stage::Completed => Err(self.refuse("changed", "start a new task")),
             Order::Steer { note } => self.steer(note),
             Order::Pause => self.pause(),
@@ -25,7 +26,7 @@ impl Draft {
         }
     }
 
-    fn find_pending(&self, id: &ApprovalId) -> Result<Approval, Problem> {
+    pub(super) fn find_pending(&self, id: &ApprovalId) -> Result<Approval, Problem> {
         let found = self.task.pending().find(|approval| approval.id == *id).cloned();
         found.ok_or_else(|| {
             Problem::new(format!("approval {id} is not pending"), "`patchwright approval list` shows what is")

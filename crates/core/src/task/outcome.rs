@@ -1,8 +1,8 @@
 //! What the engine's effects report, and where each outcome takes the task.
 
 use super::draft::Draft;
-use super::writes::LAPSED;
 use super::{Effect, Ending, Event, Feedback, HoldKind, Report, Stage, Worktree};
+use crate::approval::LAPSED;
 use crate::contract::Gate;
 use crate::evidence::{self, Confinement, Evidence, Kind, Status, Verdict};
 use crate::preview::Subject;

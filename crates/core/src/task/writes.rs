@@ -2,13 +2,12 @@
 
 use super::draft::Draft;
 use super::{Ending, Event, HoldKind, Proposal, Settlement, Stage};
-use crate::approval::Intent;
+use crate::approval::{Intent, LAPSED};
 use crate::link::PullMode;
 use crate::preview::{Action, Change, Delivery, Landing, Merge, Subject};
 use crate::remote::{Mutation, Receipt};
 use crate::{Digest, Problem};
 
-pub(super) const LAPSED: &str = "the grant has expired";
 /// Attempts at one write that provably did nothing.
 const MOST_MISSES: u32 = 4;
 
@@ -32,6 +31,7 @@ impl Draft {
         if !is_verified || !actions.iter().all(|action| self.is_fit_to_deliver(action)) {
             return None;
         }
+        self.task.wording.iter().for_each(|wording| _ = wording.apply(&mut actions));
         actions.retain(|action| !self.task.written.contains(&action.key(&self.task.id)));
         if actions.is_empty() {
             return (self.task.delivered.as_ref() == Some(&change.head)).then(|| self.finish_delivery());

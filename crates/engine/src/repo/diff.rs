@@ -5,20 +5,18 @@ use std::ops::Range;
 
 use git2::{Delta, Diff, DiffFindOptions, DiffOptions, FileMode, Patch, Repository as Objects};
 use patchwright_core::CommitId;
-use patchwright_protocol::view::{ChangeKind, FileChange, FilePatch, Page};
+use patchwright_protocol::view::{ChangeKind, FileChange, FilePatch, LARGEST_COMPARED, Page};
 
 use super::checkout::Checkout;
 use super::mirror::Mirror;
 use super::{Objects as Found, oid, text};
 use crate::failure::Result;
 
-/// A larger file is reported like a binary one.
-const LARGEST_FILE: i64 = 16 << 20;
 const PAGE_BYTES: usize = 4 << 20;
 
 fn options() -> DiffOptions {
     let mut options = DiffOptions::new();
-    options.max_size(LARGEST_FILE).include_typechange(true).indent_heuristic(true);
+    options.max_size(LARGEST_COMPARED.cast_signed()).include_typechange(true).indent_heuristic(true);
     options
 }
 
@@ -122,6 +120,7 @@ fn compare<'a>(diff: &Diff<'a>, index: usize) -> Found<(FileChange, Option<Patch
         renamed_from: old.path_bytes().filter(|_| kind == ChangeKind::Renamed).map(text),
         lines: lines.map(|(_, added, removed)| (added, removed)),
         remark: remark.map(String::from),
+        bytes: old.size().max(new.size()),
     };
     Ok((file, patch))
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use patchwright_core::notice;
 use patchwright_core::task::{Command, Order, Stage, Task};
 use patchwright_core::{ApprovalId, Problem};
 use patchwright_protocol::call::*;
@@ -229,6 +230,23 @@ impl Answer for Decline {
         let task = waiting_task(engine, &self.id).await?;
         let note = self.note.filter(|note| !note.trim().is_empty()).map(|note| written(&note, "note")).transpose()?;
         order(engine, &task, Order::Decline { id: self.id, note: note.as_ref().map(Text::digest) }, note).await
+    }
+}
+
+impl Answer for RewordPull {
+    async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
+        const LONGEST_TITLE: usize = 256;
+        let (task, title, body) =
+            (waiting_task(engine, &self.id).await?, self.title.trim(), self.body.replace("\r\n", "\n"));
+        if title.is_empty() || title.contains(['\n', '\r']) || title.chars().count() > LONGEST_TITLE {
+            return Err(Problem::new("a title is one line of 1 to 256 characters", "correct it"));
+        }
+        if body.chars().count() > notice::LONGEST {
+            return Err(Problem::new("the body is longer than GitHub takes", "shorten it to 65,000 characters"));
+        }
+        let texts = vec![Text::new(title), Text::new(&notice::marked(notice::unmarked(&body), &task.id))];
+        let reword = Order::Reword { id: self.id, title: texts[0].digest(), body: texts[1].digest() };
+        Ok(views::task(engine, &engine.store.submit(&task.id, Command::Order(reword), texts).await?.task))
     }
 }
 

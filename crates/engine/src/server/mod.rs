@@ -1,5 +1,6 @@
 //! The engine as a process: the home's lock, the control socket, and stopping.
 
+mod browse;
 mod calls;
 mod connection;
 mod subscription;

@@ -51,6 +51,7 @@ pub fn task(engine: &Engine, task: &Task) -> TaskView {
             .zip(task.pull)
             .map(|(link, number)| format!("{}/{}/pull/{number}", Host::named(&link.remote.host).web, link.remote.name)),
         is_at_rest: task.is_at_rest() || engine.halt_cause().is_some(),
+        is_delivery_unknown: task.write.as_ref().is_some_and(|write| write.unknown),
         repairs: task.repairs,
         usage: task.usage,
         created_at: task.created_at,

@@ -1,6 +1,7 @@
 //! The event store: one writer thread that commits in groups, and readers with their own connections.
 
 pub mod audit;
+mod browse;
 pub mod queue;
 mod read;
 mod rows;

@@ -14,7 +14,7 @@ use super::schema;
 use crate::failure::{Context, Result};
 
 const READ: &str = "read the database";
-const LARGEST_PAGE: usize = 200;
+pub(super) const LARGEST_PAGE: usize = 200;
 const LARGEST_PAGE_BYTES: usize = 1 << 20;
 
 pub struct Reader(pub(super) Connection);

@@ -11,8 +11,11 @@ use rusqlite::{Connection, OpenFlags};
 use crate::failure::{Context, Result, cannot};
 
 /// The format's number is the count of those applied. A released one is never edited.
-pub(super) const MIGRATIONS: &[&str] =
-    &[include_str!("../../../../migrations/0001_event_log.sql"), include_str!("../../../../migrations/0002_queue.sql")];
+pub(super) const MIGRATIONS: &[&str] = &[
+    include_str!("../../../../migrations/0001_event_log.sql"),
+    include_str!("../../../../migrations/0002_queue.sql"),
+    include_str!("../../../../migrations/0003_task_shelves.sql"),
+];
 
 pub(super) fn open_for_writing(path: &Path) -> Result<Connection> {
     let what = format!("open {}", path.display());

@@ -128,3 +128,28 @@ fn an_errand_is_one_approval_of_its_own_class_and_stops_when_it_goes_stale_or_ke
         assert!(bench.task.is_held(kind) && bench.task.pending().next().is_none());
     }
 }
+
+#[test]
+fn edited_text_makes_a_new_approval_and_outlasts_asking_again() {
+    let texts = |bench: &Bench| -> Vec<Digest> {
+        bench.pending().preview.subject.actions().iter().flat_map(Action::texts).cloned().collect()
+    };
+    let mut bench = Bench::on_github(Source::Request).reach(Stage::AwaitingDeliveryApproval);
+    let (old, ours, [title, body]) = (bench.pending().clone(), texts(&bench), ["mine", "my body"].map(Digest::of));
+
+    bench.order(Order::Reword { id: old.id.clone(), title: title.clone(), body: body.clone() }).unwrap();
+    assert!(bench.order(Order::Approve { id: old.id, digest: old.digest.clone(), scope: Scope::Once }).is_err());
+    assert!(bench.pending().digest != old.digest && texts(&bench) == [title.clone(), body.clone()]);
+
+    bench.order(Order::Pause).unwrap();
+    bench.order(Order::Resume).unwrap();
+    bench = bench.reach(Stage::AwaitingDeliveryApproval);
+    assert_eq!(texts(&bench), [title.clone(), body.clone()]);
+
+    bench.order(Order::Steer { note: Digest::of("more") }).unwrap();
+    bench = bench.reach(Stage::AwaitingDeliveryApproval);
+    assert_eq!(texts(&bench), [title.clone(), ours[1].clone()]);
+
+    bench = bench.reach(Stage::AwaitingMergeApproval);
+    assert!(bench.order(Order::Reword { id: bench.pending().id.clone(), title, body }).is_err());
+}

@@ -82,12 +82,15 @@ impl Items {
             Item::Reasoning { summary } => {
                 Entry::Thought { text: summary.filter(|parts| !parts.is_empty())?.join("\n") }
             }
-            Item::CommandExecution { command, status, exit_code, aggregated_output, .. } => Entry::Command {
-                command: script(command),
-                outcome: outcome(&status),
-                exit_code,
-                output: aggregated_output.unwrap_or_default(),
-            },
+            Item::CommandExecution { command, status, exit_code, aggregated_output, duration_ms, .. } => {
+                Entry::Command {
+                    command: script(command),
+                    outcome: outcome(&status),
+                    exit_code,
+                    output: aggregated_output.unwrap_or_default(),
+                    millis: duration_ms,
+                }
+            }
             Item::FileChange { changes, status, .. } => {
                 Entry::Edit { paths: paths(&changes), outcome: outcome(&status) }
             }
@@ -107,6 +110,7 @@ impl Items {
                 Some(capture.finish().0).filter(|text| !text.is_empty()).map(|text| Entry::Message { text })
             }
             Open::Command(command, capture) => Some(Entry::Command {
+                millis: None,
                 command,
                 outcome: Outcome::Unfinished,
                 exit_code: None,

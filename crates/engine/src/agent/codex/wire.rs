@@ -116,6 +116,7 @@ pub enum Item {
         status: String,
         exit_code: Option<i32>,
         aggregated_output: Option<String>,
+        duration_ms: Option<u64>,
     },
     FileChange {
         id: String,

@@ -1,0 +1,107 @@
+//! Checks, here and on GitHub, and reviews.
+
+use std::time::Duration;
+
+use patchwright_core::evidence::{Confinement, Evidence, Kind, Review, ReviewReport, Status};
+use patchwright_core::problem::counted;
+use patchwright_core::pull::{CheckStatus, RemoteCheck};
+use patchwright_protocol::view::TaskView;
+
+use crate::outline::Tone::{self, *};
+use crate::outline::{Outline, Span};
+use crate::{quantity, word};
+
+pub const NO_CHECKS: &str = "No checks were found, so nothing tests this change.";
+
+pub fn tone(status: Status) -> Tone {
+    match status {
+        Status::Passed => Good,
+        Status::Failed | Status::TimedOut => Bad,
+        Status::CouldNotRun | Status::Skipped | Status::Absent => Warning,
+    }
+}
+
+pub fn sign(tone: Tone) -> Span {
+    tone.say(match tone {
+        Good => "✓ ",
+        Bad => "✗ ",
+        _ => "! ",
+    })
+}
+
+pub fn outcome(evidence: &Evidence) -> Vec<Span> {
+    if evidence.status == Status::Absent {
+        return vec![Warning.say(format!("! {NO_CHECKS}"))];
+    }
+    let (tone, kind) = (tone(evidence.status), if evidence.kind == Kind::Setup { "setup " } else { "" });
+    let mut spans =
+        vec![sign(tone), Dim.say(kind), Plain.say(&evidence.name), tone.say(format!(" {}", evidence.status.words()))];
+    spans.extend(evidence.reason.as_ref().map(|reason| Plain.say(format!(": {reason}"))));
+    if let Some(run) = &evidence.run {
+        let took = quantity::duration(Duration::from_millis(run.millis));
+        spans.push(Dim.say(format!("  {took} on {}", evidence.commit.short())));
+        spans.extend((run.confinement == Confinement::Unconfined).then(|| Warning.say("  unconfined")));
+    }
+    spans
+}
+
+/// That of the head, and the newest, which is of the merged result if there is one.
+pub fn current(task: &TaskView) -> impl Iterator<Item = &Evidence> {
+    let newest = task.evidence.last().map(|evidence| &evidence.commit);
+    task.evidence.iter().filter(move |item| [newest, task.head.as_ref()].contains(&Some(&item.commit)))
+}
+
+pub fn list<'a>(outline: &mut Outline, evidence: impl IntoIterator<Item = &'a Evidence>) {
+    outline.list("Checks", evidence, |outline, label, item| outline.field(label, outcome(item)));
+}
+
+pub fn objections(outline: &mut Outline, review: &Review) {
+    let words = format!("{}, {} blocking", counted(review.findings, "finding"), review.blocking);
+    outline.field("Review", [if review.findings == 0 { Good.say("no objection") } else { Warning.say(words) }]);
+}
+
+/// A line for all the checks, which is green only if every one has passed, and a line for the review.
+pub fn summary<'a>(outline: &mut Outline, evidence: impl IntoIterator<Item = &'a Evidence>, review: Option<&Review>) {
+    let checks: Vec<_> =
+        evidence.into_iter().filter(|item| item.kind == Kind::Check || item.status != Status::Passed).collect();
+    match checks.iter().find(|item| item.status != Status::Passed) {
+        Some(item) if item.status == Status::Absent => {
+            outline.field("Checks", [sign(Warning), Warning.say(item.status.words())])
+        }
+        Some(item) => outline
+            .field("Checks", [sign(tone(item.status)), Plain.say(format!("{} {}", item.name, item.status.words()))]),
+        None if checks.is_empty() => {}
+        None => outline.field("Checks", [sign(Good), Plain.say(format!("{} passed", checks.len()))]),
+    }
+    review.into_iter().for_each(|review| objections(outline, review));
+}
+
+pub fn verdict(report: &ReviewReport) -> Tone {
+    match &report.findings[..] {
+        findings if findings.iter().any(|finding| finding.blocking) => Bad,
+        [] => Good,
+        _ => Warning,
+    }
+}
+
+pub fn review(outline: &mut Outline, report: &ReviewReport) {
+    outline.item("Review", sign(verdict(report)), &report.summary);
+    for finding in &report.findings {
+        let weight = if finding.blocking { Bad.say("  blocking  ") } else { Warning.say("  remark    ") };
+        outline.item("", weight, format!("{}: {}", finding.location, finding.problem));
+    }
+}
+
+pub fn remote_checks(outline: &mut Outline, checks: &[RemoteCheck]) {
+    if checks.is_empty() {
+        outline.field("CI", [Warning.say("! none has reported on this head")]);
+    }
+    outline.list("CI", checks, |outline, label, check| {
+        let tone = match check.status {
+            CheckStatus::Passed => Good,
+            CheckStatus::Failed => Bad,
+            _ => Warning,
+        };
+        outline.field(label, [sign(tone), Plain.say(&check.name), tone.say(format!(" {}", word(&check.status)))]);
+    });
+}
