@@ -55,6 +55,10 @@ package_of() {
     conda:cc) echo c-compiler ;;
     *:cc) echo gcc ;;
     *:bwrap) echo bubblewrap ;;
+    apt-get:Xvfb) echo xvfb ;;
+    pacman:Xvfb) echo xorg-server-xvfb ;;
+    dnf:Xvfb | zypper:Xvfb) echo xorg-x11-server-Xvfb ;;
+    dnf:faketime | zypper:faketime | pacman:faketime) echo libfaketime ;;
     brew:npm) echo node ;;
     conda:npm) echo nodejs ;;
     apt-get:ssh-keygen) echo openssh-client ;;
@@ -133,4 +137,26 @@ need_build_tools() {
         PATH=$tools/rust/bin:$HOME/.cargo/bin:$PATH
     fi
     rust_is_recent || fail "Rust $rust_version or later is needed" "install it from https://rustup.rs, and run this again"
+}
+
+has_console_libraries() {
+    have pkg-config && pkg-config --exists xkbcommon xkbcommon-x11 xcb fontconfig freetype2 &&
+        [ "$(PATH=$PATH:/sbin ldconfig -p | grep -Eo 'lib(EGL_mesa|GLESv2|vulkan)\.so' | sort -u | wc -l)" = 3 ]
+}
+
+# What the console links on Linux, and a renderer that also works without a graphics card.
+need_console_libraries() {
+    local manager packages=()
+    is_mac || has_console_libraries && return
+    manager=$(package_manager)
+    case $manager in
+    apt-get) packages=(pkg-config libxkbcommon-dev libxkbcommon-x11-dev libxcb1-dev libfontconfig-dev libfreetype-dev
+        libegl1 libgles2 libgl1-mesa-dri libvulkan1 fonts-dejavu-core) ;;
+    dnf) packages=(pkgconf libxkbcommon-devel libxkbcommon-x11-devel libxcb-devel fontconfig-devel freetype-devel
+        mesa-libEGL libglvnd-gles mesa-dri-drivers vulkan-loader) ;;
+    pacman) packages=(pkgconf libxkbcommon-x11 libxcb fontconfig freetype2 mesa vulkan-icd-loader) ;;
+    esac
+    { [ ${#packages[@]} != 0 ] && install_with "$manager" "${packages[@]}" && has_console_libraries; } ||
+        fail "the console needs the development files of xkbcommon-x11, xcb, fontconfig and freetype, with EGL, GLES and Vulkan's loader" \
+            "install them with your package manager, and run this again"
 }

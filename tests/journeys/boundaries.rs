@@ -10,10 +10,16 @@ fn no_crate_links_what_it_must_not_know() {
         ("patchwright-cli", "rusqlite git2 reqwest patchwright-relay patchwright-engine patchwright-practice"),
         ("patchwright-engine", "patchwright-cli patchwright-practice patchwright-relay jsonwebtoken"),
         ("patchwright-github", "patchwright-engine patchwright-relay patchwright-practice jsonwebtoken"),
+        ("patchwright-words", "tokio rusqlite git2 console gpui-kit patchwright-cli patchwright-engine"),
+        (
+            "patchwright-app",
+            "rusqlite git2 reqwest patchwright-github patchwright-relay patchwright-engine patchwright-practice",
+        ),
+        ("patchwright", "gpui-kit gpui-pre patchwright-app"),
         ("patchwright-relay", "patchwright-engine patchwright-practice git2"),
     ] {
         let tree = Command::new(env!("CARGO"))
-            .args(["tree", "--offline", "--edges", "normal", "--prefix", "none", "--package", package])
+            .args(["tree", "--locked", "--edges", "normal", "--prefix", "none", "--package", package])
             .output()
             .unwrap();
         let tree = String::from_utf8(tree.stdout).unwrap();

@@ -1,0 +1,94 @@
+//! A task's checks with their logs, and its review.
+
+use std::collections::HashSet;
+
+use patchwright_core::evidence::{ReviewReport, Status};
+use patchwright_core::task::Event;
+use patchwright_words::evidence;
+
+use super::TaskModel;
+use super::transcript::fold;
+use crate::prelude::*;
+
+pub struct Checks {
+    model: Entity<TaskModel>,
+    /// Those that the operator has turned over. A failure on the newest work starts open, and the rest folded.
+    toggled: HashSet<u64>,
+}
+
+impl Checks {
+    pub fn new(model: Entity<TaskModel>) -> Self {
+        Self { model, toggled: HashSet::new() }
+    }
+}
+
+impl Render for Checks {
+    fn render(&mut self, _: &mut Window, cx: &mut Context<Self>) -> impl IntoElement {
+        let (model, mut newest, mut earlier) = (self.model.read(cx), vec![], vec![]);
+        let current: Vec<_> = model.task(cx).into_iter().flat_map(evidence::current).collect();
+        for record in &model.events {
+            let Event::EvidenceRecorded(item) = &record.event else { continue };
+            let (is_current, sequence) = (current.contains(&item), record.sequence);
+            let is_open = (is_current && item.status != Status::Passed) != self.toggled.contains(&sequence);
+            let toggle = cx.listener(move |this, _, _, cx| {
+                if !this.toggled.remove(&sequence) {
+                    this.toggled.insert(sequence);
+                }
+                cx.notify();
+            });
+            let log = item.run.as_ref().map(|run| {
+                let cut = if run.truncated { "\n(The middle of the output was dropped.)" } else { "" };
+                format!("$ {}\n{}{cut}", run.argv, record.text.as_deref().unwrap_or_default())
+            });
+            let row = fold(
+                IconName::FlaskConical,
+                &evidence::outcome(item),
+                None,
+                &log.unwrap_or_default().into(),
+                is_open,
+                toggle,
+            );
+            if is_current { &mut newest } else { &mut earlier }.push(row.id(sequence as usize));
+        }
+        if newest.is_empty() && earlier.is_empty() {
+            let notice = Notice::new(Tone::Dim, IconName::FlaskConical, "No check has run yet");
+            return notice
+                .detail("The contract's checks run on each commit, in a checkout of their own.")
+                .page()
+                .into_any_element();
+        }
+        let newest =
+            if newest.is_empty() { div().child(dim("Nothing has run on it yet.")) } else { v_flex().children(newest) };
+        let earlier = (!earlier.is_empty()).then(|| section("Earlier", v_flex().children(earlier.into_iter().rev())));
+        v_flex().gap_6().child(section("On the newest work", newest)).children(earlier).into_any_element()
+    }
+}
+
+pub fn findings(model: &TaskModel, cx: &App) -> AnyElement {
+    let newest = model.events.iter().rev().find_map(|record| match &record.event {
+        Event::Reviewed(review) => Some((review, serde_json::from_str::<ReviewReport>(record.text.as_ref()?).ok()?)),
+        _ => None,
+    });
+    let Some((review, report)) = newest else {
+        let notice = Notice::new(Tone::Dim, IconName::ScanSearch, "No review yet");
+        return notice.detail("A second agent reads the change once its checks have passed.").page().into_any_element();
+    };
+    let is_current = model.task(cx).is_some_and(|task| task.head.as_ref() == Some(&review.commit));
+    let of = format!("Of {}{}", review.commit.short(), if is_current { "" } else { ", which is no longer the head" });
+    let summary = v_flex()
+        .flex_1()
+        .min_w_0()
+        .child(prose(&report.summary))
+        .child(dim(of).when(!is_current, |of| of.toned(Tone::Warning)));
+    let cards = report.findings.iter().enumerate().map(|(index, finding)| {
+        let weight = if finding.blocking { pill("blocking", Tone::Bad) } else { pill("remark", Tone::Warning) };
+        let card = v_flex().id(index).p_3().gap_2().rounded_lg().border_1().border_color(colors().line);
+        card.child(h_flex().gap_2().child(weight).child(spans(&[Tone::Plain.code(&finding.location)])))
+            .child(Markdown::new(&finding.problem).view())
+    });
+    v_flex()
+        .gap_3()
+        .child(div().flex().gap_2().child(tone_icon(evidence::verdict(&report)).mt(px(3.))).child(summary))
+        .children(cards)
+        .into_any_element()
+}

@@ -1,0 +1,67 @@
+//! Labelled rows, as the command line prints them too.
+
+use patchwright_words::outline::{Block, Row};
+
+use crate::prelude::*;
+
+/// The rest are in the diff beside the table.
+const MOST_FILES: usize = 40;
+const LEADING: Pixels = px(20.);
+
+#[track_caller]
+pub fn fact(name: &str, value: impl IntoElement) -> Div {
+    let name = div().flex_none().w(px(96.)).when(!name.is_empty(), |cell| cell.child(dim(name)));
+    div().flex().w_full().line_height(LEADING).child(name).child(div().flex_1().min_w_0().child(value))
+}
+
+pub fn facts(outline: &Outline) -> Div {
+    let is_shown = |row: &&Row| !matches!(&row.block, Block::Table(rows) if rows.is_empty());
+    let rows = outline.0.iter().filter(is_shown).enumerate().map(|(index, Row { label, block: content })| {
+        let starts_anew = !label.is_empty()
+            || matches!(content, Block::Line(parts) if parts.first().is_some_and(|first| first.tone == Tone::Bold));
+        let gap = if index == 0 {
+            0.
+        } else if starts_anew {
+            8.
+        } else {
+            2.
+        };
+        fact(label, block(content, if *label == "Files" { MOST_FILES } else { usize::MAX })).id(index).pt(px(gap))
+    });
+    v_flex().w_full().children(rows)
+}
+
+fn block(block: &Block, most_rows: usize) -> Div {
+    match block {
+        Block::Line(parts) => {
+            let mut parts = parts.clone();
+            parts.iter_mut().take(1).for_each(|first| first.text = first.text.trim_start().into());
+            spans(&parts)
+        }
+        Block::Prose { lead, text } => {
+            div().flex().child(spans(lead).flex_none().items_start()).child(span(text).flex_1())
+        }
+        Block::Quote(text) if text.text.is_empty() => div(),
+        Block::Quote(text) => div().pl_2p5().border_l_2().border_color(colors().line).child(span(text)),
+        Block::Listing(text) => listing(text),
+        Block::Table(rows) => {
+            let row = |(index, cells): (usize, &Vec<_>)| spans(cells).gap_x_2().id(index);
+            let more = rows.len().saturating_sub(most_rows);
+            v_flex()
+                .children(rows.iter().take(most_rows).enumerate().map(row))
+                .when(more > 0, |table| table.child(dim(format!("and {} more", words::quantity::grouped(more as u64)))))
+        }
+    }
+}
+
+/// Something under a small heading.
+pub fn section(heading: &'static str, content: impl IntoElement) -> Stateful<Div> {
+    let title = strong(heading).role(Role::Heading);
+    v_flex()
+        .id(heading)
+        .flex_none()
+        .w_full()
+        .gap_2()
+        .when(!heading.is_empty(), |section| section.child(title))
+        .child(content)
+}

@@ -1,0 +1,127 @@
+//! All text is drawn through here, so it is known to screen readers and its hidden characters show.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::panic::Location;
+use std::sync::Arc;
+
+use gpui_kit::base::text::TextView;
+use gpui_kit::base::{ObservedElement, SelectableText};
+use patchwright_core::visible;
+use patchwright_words::outline::Span;
+
+use crate::prelude::*;
+
+/// An element with a role and a name.
+pub type Named = ObservedElement<Stateful<Div>>;
+
+/// Its id comes from the place in the code and the name, so items in a loop each need a parent with an id.
+#[track_caller]
+pub fn named(role: Role, name: impl Into<SharedString>) -> Named {
+    let (name, mut hasher) = (name.into(), DefaultHasher::new());
+    (Location::caller(), &name).hash(&mut hasher);
+    div().id(ElementId::Integer(hasher.finish())).role(role).aria_label(name).test_support()
+}
+
+/// One line.
+#[track_caller]
+pub fn label(text: impl AsRef<str>) -> Named {
+    let text = SharedString::from(visible::line(text.as_ref()).into_owned());
+    named(Role::Label, text.clone()).child(text)
+}
+
+#[track_caller]
+pub fn dim(text: impl AsRef<str>) -> Named {
+    label(text).text_size(theme::SMALL).text_color(colors().dim)
+}
+
+#[track_caller]
+pub fn strong(text: impl AsRef<str>) -> Named {
+    label(text).font_weight(FontWeight::SEMIBOLD)
+}
+
+#[track_caller]
+pub fn caption(text: impl AsRef<str>) -> Named {
+    dim(text).role(Role::Heading).font_weight(FontWeight::MEDIUM)
+}
+
+/// Any number of lines, which can be selected.
+#[track_caller]
+pub fn prose(text: impl AsRef<str>) -> Named {
+    let text = SharedString::from(visible::text(text.as_ref()).replace('\t', "    "));
+    named(Role::Label, text.clone()).min_w_0().cursor_text().child(SelectableText::new("text", text))
+}
+
+pub trait Typeface: Styled {
+    /// Without ligatures, which would turn what is written into something else.
+    fn mono(self) -> Self {
+        let plain = FontFeatures(Arc::new(vec![("calt".into(), 0), ("liga".into(), 0)]));
+        self.font_family(theme::MONO).font_features(plain).text_size(theme::SMALL)
+    }
+
+    fn toned(self, tone: Tone) -> Self {
+        let toned = self.text_color(colors().tone(tone));
+        if tone == Tone::Bold { toned.font_weight(FontWeight::SEMIBOLD) } else { toned }
+    }
+}
+
+impl<T: Styled> Typeface for T {}
+
+#[track_caller]
+pub fn span(span: &Span) -> Named {
+    prose(&span.text).toned(span.tone).when(span.is_code, Typeface::mono)
+}
+
+/// Spans side by side. A line break in one shows as a character, so it cannot pass for the next row.
+pub fn spans(spans: &[Span]) -> Div {
+    let part = |(index, part): (usize, &Span)| {
+        let text = visible::line(&part.text).into_owned();
+        div().id(index).min_w_0().max_w_full().child(span(&Span { text, ..part.clone() }))
+    };
+    h_flex()
+        .min_w_0()
+        .flex_wrap()
+        .children(spans.iter().enumerate().filter(|(_, part)| !part.text.is_empty()).map(part))
+}
+
+/// Output, or a command, in a box.
+#[track_caller]
+pub fn listing(text: &str) -> Div {
+    div().w_full().px_3().py_2().rounded_md().bg(colors().well).child(prose(text).mono().text_color(colors().soft))
+}
+
+/// Markdown from outside, made safe once and not in every frame.
+#[derive(Clone)]
+pub struct Markdown(SharedString);
+
+impl Markdown {
+    pub fn new(source: &str) -> Self {
+        Self(words::markdown::defused(source).into())
+    }
+
+    #[track_caller]
+    pub fn view(&self) -> Named {
+        // `defused` leaves no image, but it is another parser than the toolkit's.
+        let no_image = |_: &SharedUri| ImageSource::Custom(Arc::new(|_, _| None));
+        let view = TextView::markdown("markdown", self.0.clone())
+            .style(theme::markdown())
+            .selectable(true)
+            .image_source(no_image);
+        let view = view.on_link_click(|target, _, _, cx| go(Intent::Link(target.to_string()), cx));
+        named(Role::Document, self.0.clone()).w_full().min_w_0().child(view)
+    }
+}
+
+/// A message of the engine's as a sentence.
+pub fn sentence(text: &str) -> String {
+    let lines = text.lines().filter(|line| !line.is_empty()).map(|line| {
+        let line = words::task::hint_with_buttons(line);
+        // A path or a file's name keeps its case.
+        let is_word = line
+            .split(' ')
+            .next()
+            .is_some_and(|first| first.trim_end_matches([':', ',']).chars().all(char::is_alphabetic));
+        let end = if line.ends_with(|last: char| !matches!(last, '.' | '?' | '!' | ':')) { "." } else { "" };
+        if is_word { words::capitalised(&line) + end } else { line + end }
+    });
+    lines.collect::<Vec<_>>().join(" ")
+}
