@@ -19,7 +19,7 @@ use serde_json::json;
 use self::screen::Screen;
 use self::stage::*;
 
-const ROUNDS: usize = 5;
+const ROUNDS: usize = 3;
 
 type Figures = BTreeMap<String, f64>;
 

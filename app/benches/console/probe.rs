@@ -122,13 +122,14 @@ impl Probe<'_> {
         self.see(Role::Document, "Step").await;
         self.watch(Duration::from_secs(1)).await;
         let mut keys = vec![];
-        for index in 0..20 {
+        for index in 0..12 {
             let gap = Duration::from_millis(150 + 7 * index);
             let due = Instant::now() + gap;
             self.sleep(gap).await;
             self.press("x");
             let typed = "x".repeat(index as usize + 1);
             while self.with(|window, _| window.find_by_label("Note for the agent").value() != Some(&typed)) {
+                assert!(due.elapsed() < Duration::from_secs(20), "the key never showed");
                 self.beat().await;
             }
             keys.push(millis(due.elapsed()));

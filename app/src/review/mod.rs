@@ -32,6 +32,8 @@ pub struct Review {
     diff: Entity<DiffState>,
     parsing: Option<Task<()>>,
     unparsed: Option<Problem>,
+    /// The toolkit places new files by the size that it measures in their first frame, so they need a second.
+    is_unmeasured: bool,
     draft: Option<Draft>,
     closed_folders: BTreeSet<String>,
     /// Indexes of the tree's nodes that are in no closed folder.
@@ -72,6 +74,7 @@ impl Review {
             batch: 0..0,
             parsing: None,
             unparsed: None,
+            is_unmeasured: false,
             draft: None,
             closed_folders: BTreeSet::new(),
             nodes: vec![],
@@ -155,7 +158,7 @@ impl Review {
 
     fn install(&mut self, files: Result<Vec<DiffFile>>, window: &mut Window, cx: &mut Context<Self>) {
         let Some(changes) = self.changes.clone() else { return };
-        self.unparsed = files.as_ref().err().cloned();
+        (self.unparsed, self.is_unmeasured) = (files.as_ref().err().cloned(), true);
         let folded = |index: usize| {
             changes.files[index].lines == 0
                 || changes.files[index].is_generated

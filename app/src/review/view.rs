@@ -175,7 +175,10 @@ impl Review {
 }
 
 impl Render for Review {
-    fn render(&mut self, _: &mut Window, cx: &mut Context<Self>) -> impl IntoElement {
+    fn render(&mut self, window: &mut Window, cx: &mut Context<Self>) -> impl IntoElement {
+        if std::mem::take(&mut self.is_unmeasured) {
+            window.request_animation_frame();
+        }
         v_flex()
             .key_context("Review")
             .track_focus(&self.focus)

@@ -40,6 +40,8 @@ pub struct TaskPage {
     tab: Tab,
     transcript: Entity<Transcript>,
     composer: Entity<Composer>,
+    /// It was asked for before the task had loaded.
+    awaits_composer: bool,
     checks: Entity<Checks>,
     timeline: Entity<Timeline>,
     /// These two ask git and GitHub, so they exist only while they are shown.
@@ -60,13 +62,20 @@ impl Focusable for TaskPage {
 impl TaskPage {
     pub fn new(id: TaskId, window: &mut Window, cx: &mut Context<Self>) -> Self {
         let model = cx.new(|cx| TaskModel::new(id, cx));
-        cx.observe(&model, |_, _, cx| cx.notify()).detach();
+        cx.observe_in(&model, window, |page, _, window, cx| {
+            if page.awaits_composer {
+                page.steer(window, cx);
+            }
+            cx.notify();
+        })
+        .detach();
         Self {
             tab: Tab::Transcript,
             transcript: cx.new(|cx| Transcript::new(model.clone(), cx)),
             composer: cx.new(|cx| Composer::new(model.clone(), window, cx)),
             checks: cx.new(|_| Checks::new(model.clone())),
             timeline: cx.new(|_| Timeline::new(model.clone())),
+            awaits_composer: false,
             review: None,
             pull: None,
             scroll: ScrollHandle::new(),
@@ -89,7 +98,10 @@ impl TaskPage {
 
     pub fn steer(&mut self, window: &mut Window, cx: &mut Context<Self>) {
         self.show(Tab::Transcript, window, cx);
-        self.composer.read(cx).input.clone().update(cx, |input, cx| input.focus(window, cx));
+        self.awaits_composer = self.model.read(cx).task(cx).is_none();
+        if !self.awaits_composer {
+            self.composer.read(cx).input.clone().update(cx, |input, cx| input.focus(window, cx));
+        }
     }
 
     fn turn(&mut self, by: usize, window: &mut Window, cx: &mut Context<Self>) {

@@ -172,7 +172,10 @@ fn the_agent_is_steered_and_interrupted() {
     console.click("Interrupt").see("Paused").click("Resume").see("Interrupt");
     console.press("mod-l").paste("use a table").press("mod-.").see("A table, then.").see("Review delivery");
     console
+        .press("mod-4")
+        .see("Open task")
         .press("mod-l")
+        .see("Note for the agent")
         .paste("keep it short")
         .see("A note voids the approval that is waiting.")
         .press("mod-enter")
