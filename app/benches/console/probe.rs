@@ -142,7 +142,7 @@ impl Probe<'_> {
         self.see(Role::Button, "Review delivery").await;
         self.sleep(Duration::from_secs(3)).await;
         let (began, before) = (Instant::now(), busy());
-        self.sleep(Duration::from_secs(30)).await;
+        self.sleep(Duration::from_secs(60)).await;
         json!({ "passed": millis(began.elapsed()), "busy": millis(busy() - before) })
     }
 }

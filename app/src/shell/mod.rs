@@ -23,7 +23,7 @@ use crate::task::{TaskModel, TaskPage};
 use crate::{intent, notifications};
 
 /// Ages are in whole minutes.
-const TICK: Duration = Duration::from_secs(30);
+const TICK: Duration = Duration::from_secs(60);
 const TOAST_TIME: Duration = Duration::from_secs(4);
 
 /// Each lies over the table, which keeps its place.
