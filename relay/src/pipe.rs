@@ -63,7 +63,13 @@ async fn answer(relay: Arc<Relay>, request: Value) -> Reply {
             let access = relay.credentials.access(&host, &name, as_login, account.as_deref()).await;
             return access.map_or_else(|failure| Reply::Error(Problem::from(failure).redacted()), Reply::Access);
         }
-        Ok(Request::Perform { token, texts, objects }) => relay.perform(*token, &texts, &objects).await,
+        Ok(Request::Perform { token, texts, objects, lfs }) => {
+            relay.perform(*token, &texts, &objects, &lfs.unwrap_or_default()).await
+        }
+        Ok(Request::Abandon { key, number }) => {
+            relay.abandon(key, number);
+            return Reply::Noted;
+        }
         Ok(Request::Settle { intent, texts }) => relay.settle(&intent, &texts).await,
         Err(_) => return Reply::Error(not_understood("request")),
     };

@@ -1,8 +1,7 @@
 //! The order of steps that makes a write happen at most once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use patchwright_core::approval::Intent;
@@ -15,7 +14,7 @@ use patchwright_core::{Digest, Problem, Timestamp};
 use patchwright_protocol::Home;
 use patchwright_protocol::home::{HALT_VARIABLE, automation_is_disabled};
 use patchwright_protocol::relay::Texts;
-use tokio::sync::OwnedMutexGuard;
+use tokio::sync::{OwnedMutexGuard, watch};
 use tokio::time::Instant;
 
 use crate::credentials::Credentials;
@@ -36,7 +35,20 @@ pub struct Relay {
     key: TokenKey,
     ledger: Ledger,
     turns: Mutex<HashMap<(HostName, u64), Turn>>,
-    closed: AtomicBool,
+    stops: watch::Sender<Stops>,
+}
+
+#[derive(Default)]
+struct Stops {
+    is_closed: bool,
+    /// By key and number.
+    abandoned: HashSet<(Digest, u32)>,
+}
+
+impl Stops {
+    fn has(&self, intent: &Intent) -> bool {
+        self.abandoned.contains(&(intent.key.clone(), intent.number))
+    }
 }
 
 fn github_write(intent: &Intent) -> Result<&Write, Problem> {
@@ -65,12 +77,24 @@ impl Relay {
     pub fn new(home: Home, key: TokenKey) -> Result<Self, Problem> {
         let (ledger, credentials) = (Ledger::open(&home.relay().join("ledger.db"))?, Credentials::new(home.clone())?);
         sweep(&home);
-        Ok(Self { credentials, key, ledger, turns: Mutex::default(), closed: AtomicBool::new(false) })
+        Ok(Self { credentials, key, ledger, turns: Mutex::default(), stops: watch::Sender::default() })
     }
 
     /// The engine has gone. What is already sent is seen through, and nothing more is sent.
     pub fn close(&self) {
-        self.closed.store(true, Ordering::SeqCst);
+        self.stops.send_modify(|stops| stops.is_closed = true);
+    }
+
+    pub fn abandon(&self, key: Digest, number: u32) {
+        self.stops.send_modify(|stops| _ = stops.abandoned.insert((key, number)));
+    }
+
+    /// Resolves once [`Self::may_send`] would refuse, or the write is abandoned.
+    async fn lapse(&self, intent: &Intent) {
+        let mut stops = self.stops.subscribe();
+        while self.may_send(intent).is_ok() && !stops.borrow_and_update().has(intent) {
+            let _ = tokio::time::timeout(std::time::Duration::from_secs(1), stops.changed()).await;
+        }
     }
 
     async fn turn(&self, remote: &Remote) -> OwnedMutexGuard<Instant> {
@@ -79,15 +103,23 @@ impl Relay {
         turn.lock_owned().await
     }
 
-    pub async fn perform(&self, token: Token, texts: &Texts, objects: &Path) -> Settlement {
+    pub async fn perform(&self, token: Token, texts: &Texts, objects: &Path, lfs: &Path) -> Settlement {
         match self.ledger.redeem(&self.key, token) {
-            Ok(authorized) => self.carry_out(&authorized, texts, objects).await.unwrap_or_else(Settlement::Refused),
+            Ok(authorized) => {
+                self.carry_out(&authorized, texts, objects, lfs).await.unwrap_or_else(Settlement::Refused)
+            }
             Err(problem) => Settlement::Refused(problem),
         }
     }
 
     /// An error means that nothing was sent.
-    async fn carry_out(&self, authorized: &Authorized, texts: &Texts, objects: &Path) -> Result<Settlement, Problem> {
+    async fn carry_out(
+        &self,
+        authorized: &Authorized,
+        texts: &Texts,
+        objects: &Path,
+        lfs: &Path,
+    ) -> Result<Settlement, Problem> {
         let intent = authorized.intent();
         let order = order(intent, texts)?;
         let mut turn = self.turn(&order.write.remote).await;
@@ -115,12 +147,25 @@ impl Relay {
             }
         }
         let mut trace = job.trace().await?;
-        let call = match job.precondition().await? {
+        let mut check = job.precondition().await?;
+        // Uploads can take minutes, so they give way to a stop, and the precondition is read again after them.
+        if matches!(check, Check::Go(_)) && !order.write.mutation.uploads().is_empty() {
+            tokio::select! {
+                biased;
+                () = self.lapse(intent) => return Ok(Settlement::NotDone),
+                uploaded = job.upload(lfs) => uploaded?,
+            }
+            check = job.precondition().await?;
+        }
+        let call = match check {
             Check::Go(call) => call,
             Check::Already(receipt) => return Ok(unsent(receipt)),
             Check::Stale(why) | Check::Behind(why) => return Ok(Settlement::Stale(why)),
         };
         self.may_send(intent)?;
+        if self.stops.borrow().has(intent) {
+            return Ok(Settlement::NotDone);
+        }
         let sending =
             |trace: &Trace| Attempt { number: intent.number, state: State::Sending, trace: Some(trace.clone()) };
         self.ledger.record(&intent.key, &sending(&trace))?;
@@ -140,7 +185,7 @@ impl Relay {
         if automation_is_disabled() {
             return Err(Problem::new("automation is disabled", format!("unset {HALT_VARIABLE}")));
         }
-        if self.closed.load(Ordering::SeqCst) {
+        if self.stops.borrow().is_closed {
             return Err(Problem::new("the engine stopped before the write was sent", "start it again"));
         }
         if !intent.validity.covers(now()) {

@@ -3,7 +3,10 @@
 use std::path::Path;
 
 use globset::{GlobBuilder, GlobSet};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::Problem;
+use crate::toml_file::with_hint;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(try_from = "Vec<String>", into = "Vec<String>")]
@@ -17,9 +20,30 @@ impl Globs {
         self.set.is_match(text)
     }
 
+    /// A label such as `[P0]` is also matched by itself.
+    pub fn matches_label(&self, label: &str) -> bool {
+        self.matches(label) || self.patterns.iter().any(|pattern| pattern.eq_ignore_ascii_case(label))
+    }
+
     pub fn patterns(&self) -> &[String] {
         &self.patterns
     }
+}
+
+/// For a list that widens what is allowed, in which a pattern that can match nothing must not pass in silence.
+pub(crate) fn repositories<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Globs, D::Error> {
+    let globs = Globs::deserialize(deserializer)?;
+    let is_name = |text: &String| {
+        text == "*"
+            || text.contains('/')
+                && !text.starts_with(['/', '~'])
+                && !text.contains("://")
+                && !text.starts_with("github.com/")
+    };
+    let hint = "write OWNER/NAME or OWNER/*, with HOST/ in front only for GitHub Enterprise";
+    (!globs.patterns.is_empty() && globs.patterns.iter().all(is_name))
+        .then_some(globs)
+        .ok_or_else(|| with_hint(Problem::new("`repositories` must hold names on GitHub", hint)))
 }
 
 impl TryFrom<Vec<String>> for Globs {

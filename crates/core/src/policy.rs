@@ -117,6 +117,7 @@ pub struct Rule {
 #[serde(deny_unknown_fields)]
 struct Waiver {
     what: Waivable,
+    #[serde(deserialize_with = "crate::globs::repositories")]
     repositories: Globs,
     bases: Option<Globs>,
 }
@@ -409,6 +410,9 @@ mod tests {
             |name: &str, base: &str| policy.waives_merged_result(&name.parse().unwrap(), &base.parse().unwrap());
         assert!(waives("acme/api", "main") && !waives("acme/api", "release"));
         assert!(!waives("other/api", "main") && !waives("git.example.com/acme/api", "main"));
+        assert!(
+            load(&text.replace("ACME/*", "api"), "acme/api").err().unwrap().message.contains("line 3: `repositories`")
+        );
         assert_ne!(policy.digest(), load("", "acme/api").unwrap().digest());
         assert_eq!(load(text, "other/api").unwrap().digest(), load("", "other/api").unwrap().digest());
     }

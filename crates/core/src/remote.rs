@@ -173,19 +173,26 @@ pub enum Mutation {
         attempt: u64,
         head: CommitId,
     },
+    /// Here and below, `workflows` says that the commits which it brings in change `.github/workflows`.
     UpdateBranch {
         pull: PullAt,
+        workflows: bool,
     },
     /// `base_commit` is where `base` stood when the result was worked out. It is absent where policy waives that.
+    /// The [`wording`] can become the commit's message, and says which issues the merge closes.
     Merge {
         pull: PullAt,
         base: BranchName,
         base_commit: Option<CommitId>,
         method: MergeMethod,
+        wording: Digest,
+        workflows: bool,
     },
     Enqueue {
         pull: PullAt,
         base: BranchName,
+        wording: Digest,
+        workflows: bool,
     },
 }
 
@@ -273,6 +280,15 @@ impl Mutation {
         matches!(self, Self::Merge { .. } | Self::Enqueue { .. })
     }
 
+    /// The title and body that a merge is bound to.
+    pub fn wording(&self) -> Option<&Digest> {
+        if let Self::Merge { wording, .. } | Self::Enqueue { wording, .. } = self { Some(wording) } else { None }
+    }
+
+    pub fn uploads(&self) -> &[Upload] {
+        if let Self::Push { uploads, .. } = self { uploads } else { &[] }
+    }
+
     /// The pull request and head that it is bound to.
     pub fn pull(&self) -> Option<PullAt> {
         match self {
@@ -284,7 +300,7 @@ impl Mutation {
             | Self::Review { pull, .. }
             | Self::ResolveThread { pull, .. }
             | Self::RequestReviewers { pull, .. }
-            | Self::UpdateBranch { pull }
+            | Self::UpdateBranch { pull, .. }
             | Self::Merge { pull, .. }
             | Self::Enqueue { pull, .. } => Some(pull.clone()),
             Self::Comment { number, head, .. } | Self::Label { number, head, .. } => {
@@ -307,8 +323,9 @@ impl Mutation {
                     .chain(write("push"))
                     .collect()
             }
-            Self::Merge { base, .. } | Self::Enqueue { base, .. } => {
-                [vec![(Capability::Merge, base.to_string())], write(self.name())].concat()
+            Self::Merge { base, workflows, .. } | Self::Enqueue { base, workflows, .. } => {
+                let wanted = [Capability::Merge].into_iter().chain(workflows.then_some(Capability::Workflows));
+                wanted.map(|wanted| (wanted, base.to_string())).chain(write(self.name())).collect()
             }
             _ => write(self.name()),
         }
@@ -343,7 +360,10 @@ impl Mutation {
     /// The App permissions that its token needs at write level.
     pub fn permissions(&self) -> &'static [&'static str] {
         match self {
-            Self::Push { workflows: true, .. } => &["contents", "workflows"],
+            Self::Push { workflows: true, .. } | Self::Merge { workflows: true, .. } => &["contents", "workflows"],
+            Self::UpdateBranch { workflows: true, .. } | Self::Enqueue { workflows: true, .. } => {
+                &["contents", "pull_requests", "workflows"]
+            }
             Self::CreateBranch { .. } | Self::Push { .. } | Self::DeleteBranch { .. } | Self::Merge { .. } => {
                 &["contents"]
             }
@@ -426,11 +446,11 @@ impl fmt::Display for Mutation {
             Self::RerunFailed { run, attempt, .. } => {
                 write!(f, "run the failed jobs of run {run}, attempt {attempt}, again")
             }
-            Self::UpdateBranch { pull } => write!(f, "merge the base into {}", at(pull)),
+            Self::UpdateBranch { pull, .. } => write!(f, "merge the base into {}", at(pull)),
             Self::Merge { pull, base, method, .. } => {
                 write!(f, "{} {} into {base}", format!("{method:?}").to_lowercase(), at(pull))
             }
-            Self::Enqueue { pull, base } => write!(f, "add {} to the merge queue of {base}", at(pull)),
+            Self::Enqueue { pull, base, .. } => write!(f, "add {} to the merge queue of {base}", at(pull)),
         }
     }
 }

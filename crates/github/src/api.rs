@@ -298,11 +298,17 @@ impl Api {
         let (mut items, mut url) =
             (vec![], format!("{}{path}{}per_page=100", self.host.rest, if path.contains('?') { '&' } else { '?' }));
         for _ in 0..MOST_PAGES {
-            let answer = self.fetch(url).await?;
+            let answer = self.fetch(url.clone()).await?;
             let mut page: Value = answer.json()?;
             let list = field.map_or(page.clone(), |field| page.get_mut(field).map(Value::take).unwrap_or_default());
-            items.extend(serde_json::from_value::<Vec<T>>(list).map_err(not_understood)?);
-            let Some(next) = answer.next_page() else { return Ok(items) };
+            let list: Vec<T> = serde_json::from_value(list).map_err(not_understood)?;
+            let is_full = list.len() == 100;
+            items.extend(list);
+            let Some(next) = answer.next_page() else {
+                // A full last page keeps its ETag when a next one appears.
+                is_full.then(|| self.cache.lock().expect("not poisoned").remove(&url));
+                return Ok(items);
+            };
             url = next;
         }
         Err(Failure::Unavailable(format!("{path} has more than {MOST_PAGES} pages")))

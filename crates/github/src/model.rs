@@ -1,7 +1,8 @@
 //! The parts of GitHub's REST objects that both sides read. Whatever may be null or new is tolerated.
 
 use patchwright_core::id::RepositoryName;
-use patchwright_core::{BranchName, CommitId, Timestamp};
+use patchwright_core::remote::wording;
+use patchwright_core::{BranchName, CommitId, Digest, Timestamp};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
@@ -68,6 +69,12 @@ pub struct Pull {
     pub merged_by: Option<User>,
     #[serde(default)]
     pub maintainer_can_modify: bool,
+}
+
+impl Pull {
+    pub fn wording(&self) -> Digest {
+        wording(&self.title, self.body.as_deref().unwrap_or_default())
+    }
 }
 
 /// On an issue or a pull request, or in a review thread.

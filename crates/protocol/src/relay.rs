@@ -39,8 +39,10 @@ pub type Texts = BTreeMap<Digest, String>;
 pub enum Request {
     /// Answered by [`Reply::Access`]. With `as_login`, the operator has opted in to their `gh` login for this repository.
     Access { host: HostName, name: RepositoryName, as_login: bool, account: Option<String> },
-    /// Answered by [`Reply::Settled`]. `objects` is the mirror's object directory, for a push.
-    Perform { token: Box<Token>, texts: Texts, objects: PathBuf },
+    /// Answered by [`Reply::Settled`]. For a push, `objects` is the mirror's object directory, and `lfs` the clone's Git LFS store.
+    Perform { token: Box<Token>, texts: Texts, objects: PathBuf, lfs: Option<PathBuf> },
+    /// That `Perform` has lost its purpose, and ends as not done unless its write has left. Answered by [`Reply::Noted`].
+    Abandon { key: Digest, number: u32 },
     /// Answered by [`Reply::Settled`], from the ledger or by reading. It never writes, and after `NotDone` the
     /// intent's token can no longer be used.
     Settle { intent: Box<Intent>, texts: Texts },
@@ -51,6 +53,7 @@ pub enum Request {
 pub enum Reply {
     Access(Access),
     Settled(Settlement),
+    Noted,
     Error(Problem),
 }
 

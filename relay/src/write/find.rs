@@ -104,7 +104,7 @@ impl Job<'_> {
                 (found.run_attempt > *attempt && self.is_us(found.triggering_actor.as_ref()))
                     .then(|| at_url(&found.html_url))
             }
-            Mutation::UpdateBranch { pull } => {
+            Mutation::UpdateBranch { pull, .. } => {
                 let mut commit = self.known_pull(pull.number).await?.pull.head.sha;
                 for _ in 0..DEEPEST {
                     if commit == pull.head {

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use patchwright_core::Problem;
 use patchwright_core::remote::Upload;
+use patchwright_github::Failure;
 use patchwright_github::api::Answer;
 use reqwest::{Method, RequestBuilder};
 use secrecy::ExposeSecret;
@@ -16,8 +17,10 @@ use sha2::{Digest, Sha256};
 
 use super::push::LONGEST_PUSH;
 use super::{Job, Trouble, refuse};
+use crate::pace::pause;
 
 const MEDIA_TYPE: &str = "application/vnd.git-lfs+json";
+const USER_AGENT: &str = concat!("git-lfs/3 (patchwright ", env!("CARGO_PKG_VERSION"), ")");
 /// What GitHub takes in one request.
 const LARGEST_BATCH: usize = 100;
 
@@ -70,13 +73,26 @@ fn open_checked(path: PathBuf, upload: Upload) -> Result<File, Problem> {
 }
 
 impl Job<'_> {
-    pub(super) async fn upload(&self, uploads: &[Upload], store: &Path) -> Result<(), Trouble> {
-        for uploads in uploads.chunks(LARGEST_BATCH) {
+    /// After an outage it goes on with what GitHub still lacks.
+    pub async fn upload(&self, store: &Path) -> Result<(), Problem> {
+        let mut pauses = self.pace.lag.iter();
+        loop {
+            match self.upload_missing(store).await {
+                Err(Trouble::Github(Failure::Unavailable(_))) if let Some(&millis) = pauses.next() => {
+                    pause(millis).await
+                }
+                outcome => return Ok(outcome?),
+            }
+        }
+    }
+
+    async fn upload_missing(&self, store: &Path) -> Result<(), Trouble> {
+        for uploads in self.mutation().uploads().chunks(LARGEST_BATCH) {
             let named = |upload: &Upload| json!({ "oid": upload.oid, "size": upload.size });
             let wish = json!({ "operation": "upload", "transfers": ["basic"], "objects": Vec::from_iter(uploads.iter().map(named)) });
             let href = format!("{}/info/lfs/objects/batch", self.api.host.git_url(&self.name));
-            let ask = self.lfs_request(Method::POST, &Place { href, header: BTreeMap::new() })?;
-            let batch: Batch = send(as_json(ask, &wish)).await?.json()?;
+            let ask = self.lfs_request(Method::POST, &Place { href, header: BTreeMap::new() }, MEDIA_TYPE)?;
+            let batch: Batch = send(ask.body(wish.to_string())).await?.json()?;
             for upload in uploads {
                 let actions = match batch.objects.iter().find(|object| object.oid == upload.oid.as_str()) {
                     Some(Object { error: None, actions, .. }) => actions.as_ref(),
@@ -91,13 +107,12 @@ impl Job<'_> {
                 let Some(Actions { upload: Some(place), verify }) = actions else { continue };
                 let (path, expected) = (upload.file_in(store), upload.clone());
                 let file = tokio::task::spawn_blocking(|| open_checked(path, expected)).await.expect("no panic")?;
-                let mut put = self.lfs_request(Method::PUT, place)?.header("content-length", upload.size);
-                if !place.has("content-type") {
-                    put = put.header("content-type", "application/octet-stream");
-                }
+                let put = self
+                    .lfs_request(Method::PUT, place, "application/octet-stream")?
+                    .header("content-length", upload.size);
                 send(put.timeout(LONGEST_PUSH).body(tokio::fs::File::from_std(file))).await?;
                 if let Some(place) = verify {
-                    send(as_json(self.lfs_request(Method::POST, place)?, &named(upload))).await?;
+                    send(self.lfs_request(Method::POST, place, MEDIA_TYPE)?.body(named(upload).to_string())).await?;
                 }
             }
         }
@@ -105,13 +120,20 @@ impl Job<'_> {
     }
 
     /// Our token goes only to the host itself, and only where the server has given no credential of its own.
-    fn lfs_request(&self, method: Method, place: &Place) -> Result<RequestBuilder, Trouble> {
+    fn lfs_request(&self, method: Method, place: &Place, kind: &str) -> Result<RequestBuilder, Trouble> {
         let is_own = place.href.starts_with(&format!("{}/", self.api.host.web));
-        if !is_own && !place.href.starts_with("https://") {
+        let is_local = self.order.write.remote.host.is_loopback() && place.href.starts_with("http://localhost:");
+        if !is_own && !is_local && !place.href.starts_with("https://") {
             return refuse("Git LFS names a place for the upload that is not encrypted", "push it yourself");
         }
         let request = self.credentials.sender.request(method, &place.href);
-        let request = place.header.iter().fold(request, |request, (name, value)| request.header(name, value));
+        let usual = [("accept", MEDIA_TYPE), ("content-type", kind), ("user-agent", USER_AGENT)];
+        let headers = place
+            .header
+            .iter()
+            .map(|(name, value)| (name.as_str(), value.as_str()))
+            .chain(usual.into_iter().filter(|(name, _)| !place.has(name)));
+        let request = headers.fold(request, |request, (name, value)| request.header(name, value));
         Ok(match self.api.token.as_ref().filter(|_| is_own && !place.has("authorization")) {
             Some(token) => request.basic_auth("x-access-token", Some(token.expose_secret())),
             None => request,
@@ -125,12 +147,8 @@ impl Place {
     }
 }
 
-fn as_json(request: RequestBuilder, body: &serde_json::Value) -> RequestBuilder {
-    request.header("accept", MEDIA_TYPE).header("content-type", MEDIA_TYPE).body(body.to_string())
-}
-
 async fn send(request: RequestBuilder) -> Result<Answer, Trouble> {
-    let answer = Answer::read(request.send().await.map_err(patchwright_github::Failure::from)?).await?;
+    let answer = Answer::read(request.send().await.map_err(Failure::from)?).await?;
     if answer.status.is_redirection() {
         return refuse("Git LFS answered with a redirect, which a write does not follow", "push it yourself");
     }

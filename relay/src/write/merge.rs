@@ -46,6 +46,9 @@ impl Job<'_> {
         if pull.base.branch != *base {
             return Ok(Check::Stale(format!("#{number} now goes into {}, not {base}", pull.base.branch)));
         }
+        if self.mutation().wording() != Some(&pull.wording()) {
+            return Ok(Check::Stale(format!("the title or description of #{number} has changed")));
+        }
         if found.stack.as_ref().is_some_and(|stack| stack.position != Some(1)) {
             let message = format!("#{number} is in a stack, and would take the pull requests below it along");
             return refuse(message, "merge those first, each with its own approval");

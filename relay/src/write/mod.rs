@@ -106,8 +106,6 @@ pub struct Job<'a> {
     name: RepositoryName,
     default_branch: Option<BranchName>,
     staging: Option<push::Staging>,
-    /// The mirror's Git LFS content.
-    lfs_store: std::path::PathBuf,
     /// Commits that our own writes put on a branch so lately that reads may not show them yet.
     pub just_pushed: Vec<CommitId>,
     /// Whether the same write was sent before.
@@ -199,7 +197,6 @@ impl<'a> Job<'a> {
             name: remote.name.clone(),
             default_branch: None,
             staging: None,
-            lfs_store: Default::default(),
             just_pushed: vec![],
             is_repeat: false,
         };
@@ -215,7 +212,7 @@ impl<'a> Job<'a> {
         }
         (self.name, self.default_branch) = (found.full_name, Some(found.default_branch));
         // It writes to the head's repository, which only the pull request names.
-        if let Mutation::UpdateBranch { pull } = self.mutation()
+        if let Mutation::UpdateBranch { pull, .. } = self.mutation()
             && let Some(head) = self.pull(pull.number).await?.and_then(|found| found.pull.head.repo)
             && head.id != remote.id
         {

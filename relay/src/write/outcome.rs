@@ -108,7 +108,7 @@ impl Job<'_> {
     /// What changed under a write that GitHub could not make conditional.
     async fn race(&self, receipt: &Receipt) -> Result<Option<String>, Trouble> {
         let approved = match (self.mutation(), receipt.id) {
-            (Mutation::Merge { pull, base, base_commit, method }, _) => {
+            (Mutation::Merge { pull, base, base_commit, method, .. }, _) => {
                 return Ok(self.merge_race(pull, base, base_commit.as_ref(), *method, receipt).await?);
             }
             (Mutation::RerunFailed { run, .. }, _) => {

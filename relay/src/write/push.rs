@@ -8,7 +8,6 @@ use std::time::Duration;
 
 use patchwright_core::remote::{Mutation, Writer};
 use patchwright_core::{BranchName, CommitId, Problem};
-use patchwright_github::Failure;
 use patchwright_protocol::Home;
 use tokio::process::Command;
 
@@ -148,7 +147,6 @@ impl Job<'_> {
             if !workflows && matches!(self.order.write.writer, Writer::Login { .. }) {
                 renewing!(self.refuse_new_workflows(&staging, from.as_ref(), to))?;
             }
-            self.lfs_store = objects.with_file_name("lfs");
         }
         self.staging = Some(staging);
         Ok(())
@@ -191,14 +189,6 @@ impl Job<'_> {
     }
 
     pub(super) async fn push(&self, branch: &BranchName, from: Option<&CommitId>, to: Option<&CommitId>) -> Sent {
-        if let Mutation::Push { uploads, .. } = self.mutation() {
-            match self.upload(uploads, &self.lfs_store).await {
-                Ok(()) => {}
-                // Reading shows that the branch has not moved, and the push is tried again.
-                Err(Trouble::Github(Failure::Unavailable(_))) => return Sent::Unknown,
-                Err(trouble) => return Sent::Refused(trouble.into()),
-            }
-        }
         let (host, reference) = (&self.api.host, branch.reference());
         let spelt = |commit: Option<&CommitId>| commit.map(CommitId::to_string).unwrap_or_default();
         let staging = self.staging.as_ref().expect("a git write is staged first");

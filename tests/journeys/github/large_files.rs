@@ -40,14 +40,40 @@ fn content_that_is_not_the_approved_is_not_sent_and_nor_is_its_commit() {
     std::fs::remove_file(&stored).unwrap();
     write(&stored, "a secret!!!");
 
-    assert_has(&awaiting_delivery(&hub).stops_as("blocked"), "no sound copy");
+    let task = awaiting_delivery(&hub);
+    assert_has(&task.stops_as("blocked"), "no sound copy");
     assert_eq!((hub.github.lfs_count(REPO), hub.github.writes().len()), (0, 0));
+
+    write(&stored, "many pixels");
+    task.run("resume", &[]);
+    task.advance("completed");
+    assert_eq!(hub.github.lfs_count(REPO), 1);
+}
+
+#[test]
+fn a_halt_ends_an_upload_and_its_push_is_not_sent() {
+    let hub = hub_with_picture();
+    let task = awaiting_delivery(&hub);
+    hub.github.fault("PUT", "/info/lfs/content/", 1, Fault::Delay(std::time::Duration::from_secs(600)));
+    task.approve(&[]);
+    eventually("the upload", || hub.github.pending_faults() == 0);
+
+    hub.ask(&["halt"]);
+    assert_eq!(hub.github.writes(), []);
+
+    hub.ask(&["halt", "--release"]);
+    assert_eq!(task.advance("completed"), ["merge"]);
 }
 
 #[test]
 fn content_for_another_server_is_refused_before_any_approval() {
-    let hub = hub_with_picture();
-    hub.commit(&[(".lfsconfig", "[lfs]\nurl = https://lfs.example.invalid\n"), ("more.psd", "more")]);
+    let (hub, elsewhere) = (hub_with_picture(), "https://lfs.example.invalid");
+    let try_it = || hub.play(&script(vec![scripted_fix()]), &["do it"]);
+    hub.commit(&[(".lfsconfig", &format!("[lfs]\nurl = {elsewhere}\n"))]);
+    assert_has(&try_it().stops_as("blocked"), "`lfs.url` names a server of its own");
 
-    assert_has(&hub.play(&script(vec![scripted_fix()]), &["do it"]).stops_as("blocked"), "a server of its own");
+    hub.commit(&[(".lfsconfig", &format!("[lfs]\nurl = {}/info/lfs\n", hub.github.git_url(REPO)))]);
+    try_it().advance("awaitingDeliveryApproval");
+    hub.git(&["config", "remote.origin.lfspushurl", elsewhere]);
+    assert_has(&try_it().stops_as("blocked"), "`remote.origin.lfspushurl` names");
 }

@@ -1,6 +1,7 @@
 //! Tasks on the practice GitHub, through the real engine and relay.
 
 mod errands;
+mod exactness;
 mod issues;
 mod large_files;
 mod meanwhile;

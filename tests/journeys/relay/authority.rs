@@ -177,7 +177,10 @@ fn a_login_never_merges_and_never_writes_to_a_base_branch() {
             assert_refused(scene.perform(|_| mutation), "is a base branch");
         }
     }
-    assert_refused(scene.perform(|_| Mutation::UpdateBranch { pull: lower.at() }), "is a base branch");
+    assert_refused(
+        scene.perform(|_| Mutation::UpdateBranch { pull: lower.at(), workflows: false }),
+        "is a base branch",
+    );
     let approved = scene.approve(|pen| lower.comment(pen));
     sign_in(&mut scene, "grace");
     assert_refused(scene.relay.perform(&approved), "would be made by grace");

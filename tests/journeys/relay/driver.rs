@@ -188,7 +188,12 @@ impl Relay {
 
     /// Does not wait for the reply.
     pub fn present(&mut self, token: Token, texts: &Texts) {
-        self.ask(Request::Perform { token: Box::new(token), texts: texts.clone(), objects: self.objects.clone() });
+        self.ask(Request::Perform {
+            lfs: None,
+            token: Box::new(token),
+            texts: texts.clone(),
+            objects: self.objects.clone(),
+        });
     }
 
     pub fn begin(&mut self, approved: &Approved) {

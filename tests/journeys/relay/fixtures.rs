@@ -49,7 +49,18 @@ fn file(topic: &Topic) -> String {
 }
 
 pub fn merge(scene: &Scene, topic: &Topic, method: MergeMethod) -> Mutation {
-    Mutation::Merge { pull: topic.at(), base: topic.base.clone(), base_commit: scene.tip(&topic.base), method }
+    Mutation::Merge {
+        pull: topic.at(),
+        base: topic.base.clone(),
+        base_commit: scene.tip(&topic.base),
+        method,
+        wording: scene.wording(topic),
+        workflows: false,
+    }
+}
+
+pub fn enqueue(scene: &Scene, topic: &Topic) -> Mutation {
+    Mutation::Enqueue { pull: topic.at(), base: topic.base.clone(), wording: scene.wording(topic), workflows: false }
 }
 
 pub fn create_pull(scene: &Scene, topic: &Topic, pen: &mut Pen) -> Mutation {
@@ -262,7 +273,7 @@ pub static FIXTURES: [Fixture; 20] = [
         guard: Guard::Swap,
         arrange: |scene, topic, _| {
             scene.github.push_as("ada", REPO, "main", &[("news.txt", topic.head.as_str())]);
-            Mutation::UpdateBranch { pull: topic.at() }
+            Mutation::UpdateBranch { pull: topic.at(), workflows: false }
         },
         shows: |scene, topic, receipt| {
             receipt.commit != Some(topic.head.clone()) && scene.tip(&topic.branch) == receipt.commit
@@ -285,7 +296,7 @@ pub static FIXTURES: [Fixture; 20] = [
         guard: Guard::Swap,
         arrange: |scene, topic, _| {
             scene.github.set_rules(REPO, "main", Rules { merge_queue: true, ..Rules::default() });
-            Mutation::Enqueue { pull: topic.at(), base: topic.base.clone() }
+            enqueue(scene, topic)
         },
         shows: |scene, topic, _| pull(scene, topic).queued_by == Some(scene.app.login()),
     },

@@ -1,6 +1,6 @@
 //! A merge takes only what was approved, and only by the rules that hold for everybody.
 
-use patchwright_core::remote::{MergeMethod, Mutation};
+use patchwright_core::remote::MergeMethod;
 use patchwright_core::task::Settlement;
 use patchwright_practice::github::{Fault, Rules};
 
@@ -45,7 +45,8 @@ fn an_app_that_could_bypass_the_rules_does_not_merge() {
     scene.github.set_rules(REPO, "main", Rules { required_approvals: 1, app_bypass: true, ..Rules::default() });
 
     assert_refused(squash(&mut scene, &topic), "bypass");
-    assert_refused(scene.perform(|_| Mutation::Enqueue { pull: topic.at(), base: topic.base.clone() }), "bypass");
+    let enqueue = super::fixtures::enqueue(&scene, &topic);
+    assert_refused(scene.perform(|_| enqueue), "bypass");
 
     assert_eq!(scene.writes(), 0);
     scene.finish();

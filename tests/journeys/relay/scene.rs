@@ -108,6 +108,11 @@ impl Scene {
         Topic { branch: name.parse().unwrap(), base: "main".parse().unwrap(), number, head: head.parse().unwrap() }
     }
 
+    pub fn wording(&self, topic: &Topic) -> patchwright_core::Digest {
+        let pull = self.github.pull(REPO, topic.number);
+        patchwright_core::remote::wording(&pull.title, &pull.body)
+    }
+
     pub fn approve(&self, mutation: impl FnOnce(&mut Pen) -> Mutation) -> Approved {
         Approved::new(&self.remote, &self.writer, mutation)
     }

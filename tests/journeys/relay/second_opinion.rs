@@ -132,7 +132,7 @@ fn an_independent_github_takes_the_rest_mutations() {
         summary: pen.text("All of them"),
     });
     github.commit("main", "other.txt");
-    let updated = perform(&|_| Mutation::UpdateBranch { pull: pull() }).commit.unwrap();
+    let updated = perform(&|_| Mutation::UpdateBranch { pull: pull(), workflows: false }).commit.unwrap();
     perform(&|_| Mutation::ClosePull { pull: PullAt { number, head: updated.clone() } });
 
     let issue = github.call("POST", "/issues", json!({ "title": "Broken" }))["number"].as_u64().unwrap();

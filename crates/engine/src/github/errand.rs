@@ -1,10 +1,12 @@
 //! Turns a write that the operator wishes for into an exact one, bound to what is on GitHub now.
 
+use std::collections::HashSet;
+
 use patchwright_core::link::{Address, Link, Source};
 use patchwright_core::notice::marked;
 use patchwright_core::policy::Capability;
 use patchwright_core::preview::Errand;
-use patchwright_core::remote::{InlineComment, Mutation, PullAt, Remote, wording};
+use patchwright_core::remote::{InlineComment, Mutation, PullAt, Remote};
 use patchwright_core::task::Request;
 use patchwright_core::{CommitId, Digest, Problem};
 use patchwright_github::model::{Pull, Repository as Described};
@@ -157,9 +159,13 @@ impl Resolver<'_> {
             .await
     }
 
-    async fn show(&mut self, base: &CommitId, head: &CommitId) -> Result<()> {
-        self.range = Some((self.mirror.merge_base(base, head).await?, head.clone()));
-        Ok(())
+    /// `base` itself, for a history that has nothing in common with it.
+    async fn fork_point(&self, base: &CommitId, head: &CommitId) -> CommitId {
+        self.mirror.merge_base(base, head).await.unwrap_or_else(|_| base.clone())
+    }
+
+    async fn show(&mut self, base: &CommitId, head: &CommitId) {
+        self.range = Some((self.fork_point(base, head).await, head.clone()));
     }
 
     async fn resolve(&mut self, wish: Wish) -> Result<Mutation> {
@@ -183,9 +189,26 @@ impl Resolver<'_> {
                         "pull them first; or drop them with --rewind",
                     ));
                 }
-                self.show(&known, &to).await?;
-                let Cargo { workflows, uploads } =
-                    self.mirror.cargo(&clone, self.mirror.commits_between(&known, &to).await?).await?;
+                // What the default branch has is not new to GitHub, and has been through policy or past it.
+                let trunk = if from.is_some() && branch != default {
+                    self.fetch(&default.reference()).await?
+                } else {
+                    known.clone()
+                };
+                let (mut commits, unmerged) = tokio::try_join!(
+                    self.mirror.commits_between(&known, &to),
+                    self.mirror.commits_between(&trunk, &to)
+                )?;
+                let unmerged: HashSet<_> = unmerged.into_iter().collect();
+                commits.retain(|commit| unmerged.contains(commit));
+                self.show(&known, &to).await;
+                let since = async |base: CommitId| {
+                    self.mirror.changed_paths((self.fork_point(&base, &to).await, to.clone())).await
+                };
+                let (mut paths, own) = (since(known.clone()).await?, HashSet::<String>::from_iter(since(trunk).await?));
+                paths.retain(|path| own.contains(path));
+                self.flags = self.place.settings.policy.permit_changes(paths)?;
+                let Cargo { workflows, uploads } = self.mirror.cargo(&clone, commits, &[&self.remote]).await?;
                 Mutation::Push { branch, from: from.map(|_| known), to, rewinds, workflows, uploads }
             }
             Wish::CreatePull { branch, base, title, body, draft } => {
@@ -202,8 +225,7 @@ impl Resolver<'_> {
             }
             Wish::EditPull { title, body } => {
                 let (pull, now) = self.pull().await?;
-                let (old_title, old_body) = (now.title, now.body.unwrap_or_default());
-                let was = wording(&old_title, &old_body);
+                let (was, old_title, old_body) = (now.wording(), now.title, now.body.unwrap_or_default());
                 Mutation::EditPull {
                     pull,
                     was,
@@ -214,7 +236,10 @@ impl Resolver<'_> {
             Wish::MarkReady => Mutation::MarkReady { pull: self.pull().await?.0 },
             Wish::ConvertToDraft => Mutation::ConvertToDraft { pull: self.pull().await?.0 },
             Wish::ClosePull => Mutation::ClosePull { pull: self.pull().await?.0 },
-            Wish::UpdateBranch => Mutation::UpdateBranch { pull: self.pull().await?.0 },
+            Wish::UpdateBranch => {
+                let (pull, _, base) = self.both_ends().await?;
+                Mutation::UpdateBranch { workflows: self.mirror.brings_workflows(&pull.head, &base).await?, pull }
+            }
             Wish::CloseIssue { reason } => Mutation::CloseIssue { number: self.number()?, reason },
             Wish::Comment { body } => {
                 Mutation::Comment { number: self.number()?, head: self.head().await?, body: self.body(&body)? }
@@ -275,22 +300,34 @@ impl Resolver<'_> {
                 Mutation::RerunFailed { run, attempt, head }
             }
             Wish::Merge { method } => {
-                let (pull, base, base_commit) = self.landing().await?;
+                let (pull, now, base_commit, workflows) = self.landing().await?;
+                let (wording, base) = (now.wording(), now.base.branch);
                 let chosen = method.or(self.place.settings.config.github(&(&self.remote).into())?.merge_method);
                 let method = merging::method(&self.reach.api, &self.remote.name, &base, chosen).await?;
-                Mutation::Merge { pull, base, base_commit: Some(base_commit), method }
+                Mutation::Merge { pull, base, base_commit: Some(base_commit), method, wording, workflows }
             }
-            Wish::Enqueue => self.landing().await.map(|(pull, base, _)| Mutation::Enqueue { pull, base })?,
+            Wish::Enqueue => {
+                let (pull, now, _, workflows) = self.landing().await?;
+                Mutation::Enqueue { pull, wording: now.wording(), base: now.base.branch, workflows }
+            }
         })
     }
 
-    async fn landing(&mut self) -> Result<(PullAt, patchwright_core::BranchName, CommitId)> {
+    /// The pull request and the tip of its base, both in the mirror.
+    async fn both_ends(&self) -> Result<(PullAt, Pull, CommitId)> {
         let (mut pull, now) = self.pull().await?;
         let base = self.fetch(&now.base.branch.reference()).await?;
         pull.head = self.fetch(&format!("refs/pull/{}/head", pull.number)).await?;
-        self.show(&base, &pull.head).await?;
+        Ok((pull, now, base))
+    }
+
+    /// Also says whether it changes workflow files.
+    async fn landing(&mut self) -> Result<(PullAt, Pull, CommitId, bool)> {
+        let (pull, now, base) = self.both_ends().await?;
+        self.show(&base, &pull.head).await;
         self.flags = merging::flags(&self.place.settings.policy, &self.mirror, &now, &base, &pull.head).await?;
-        Ok((pull, now.base.branch, base))
+        let workflows = self.mirror.brings_workflows(&base, &pull.head).await?;
+        Ok((pull, now, base, workflows))
     }
 
     async fn first_of_thread(&self, comment: u64) -> Result<u64> {

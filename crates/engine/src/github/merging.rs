@@ -2,7 +2,7 @@
 
 use patchwright_core::id::RepositoryName;
 use patchwright_core::notice::closings;
-use patchwright_core::policy::{Capability, Policy};
+use patchwright_core::policy::Policy;
 use patchwright_core::remote::MergeMethod;
 use patchwright_core::{BranchName, CommitId, Problem};
 use patchwright_github::Api;
@@ -60,9 +60,6 @@ pub async fn flags(
     head: &CommitId,
 ) -> Result<Vec<String>> {
     let paths = mirror.changed_paths((mirror.merge_base(base, head).await?, head.clone())).await?;
-    if paths.iter().any(|path| path.starts_with(".github/workflows/")) {
-        policy.permit(Capability::Workflows, pull.base.branch.as_str())?;
-    }
     let mut flags = policy.permit_changes(paths)?;
     flags.extend(
         closings(pull.body.as_deref().unwrap_or_default()).map(|issue| format!("its description closes {issue}")),

@@ -123,7 +123,9 @@ impl Engine {
             match self.github.relay.ask(self, |_| request).await? {
                 Reply::Access(access) => access,
                 Reply::Error(problem) => return Err(problem),
-                Reply::Settled(_) => return Err(cannot("ask the relay", "it answered another question")),
+                Reply::Settled(_) | Reply::Noted => {
+                    return Err(cannot("ask the relay", "it answered another question"));
+                }
             }
         } else {
             let host = if address.host.is_public() { String::new() } else { format!(" --host {}", address.host) };

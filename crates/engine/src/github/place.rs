@@ -81,6 +81,10 @@ impl Engine {
         let address: Address = wish.name.parse()?;
         let mut place = self.place_of(&address, &wish.directory).await?;
         if let Some(account) = &wish.account {
+            if self.github.login(&address.host, Some(account)).await?.token.is_none() {
+                let hint = format!("run `gh auth login --hostname {}` as that user", address.host);
+                return Err(Problem::new(format!("`gh` has no login {account} for {}", address.host), hint));
+            }
             // It may be the only one that can see the repository.
             let own = GithubSettings { account: Some(account.clone()), ..place.settings.config.github(&address)? };
             place.settings.config.github = [(address.key(), own)].into();
@@ -123,7 +127,12 @@ impl Engine {
         // Whole or not at all, and through a link into a dotfiles repository.
         let (real, new) = (path.canonicalize().unwrap_or(path), config.to_string());
         let unfinished = real.with_extension("toml.new");
-        std::fs::write(&unfinished, new).and_then(|()| std::fs::rename(&unfinished, &real)).or_cannot(what)
+        let keep_mode =
+            |()| real.metadata().map_or(Ok(()), |old| std::fs::set_permissions(&unfinished, old.permissions()));
+        std::fs::write(&unfinished, new)
+            .and_then(keep_mode)
+            .and_then(|()| std::fs::rename(&unfinished, &real))
+            .or_cannot(what)
     }
 
     /// Those in `config.toml`, and the one that `directory` is a clone of if anything is set up for it.

@@ -1,12 +1,12 @@
 //! What the mirror does for GitHub: fetching from it, and looking at commits before they go there.
 
 use std::collections::HashSet;
-use std::fs;
 use std::path::Path;
 
 use git2::{Commit, Oid, Repository as Objects};
 use patchwright_core::id::RepositoryName;
-use patchwright_core::remote::Upload;
+use patchwright_core::link::Address;
+use patchwright_core::remote::{Remote, Upload};
 use patchwright_core::{CommitId, Problem};
 use patchwright_github::Api;
 
@@ -14,7 +14,7 @@ use super::git::{Git, NO_SETTINGS};
 use super::mirror::{Mirror, TAGS};
 use super::operator::Repository;
 use super::{commit_id, oid, text};
-use crate::failure::{Context, Result, blocking};
+use crate::failure::Result;
 use crate::process::Kind;
 
 const TIP: &str = "refs/remotes/github/tip";
@@ -67,38 +67,62 @@ impl Mirror {
         .await
     }
 
-    /// What a push of these commits carries. Git LFS content that the clone has is put where the relay finds it.
-    pub async fn cargo(&self, clone: &Repository, commits: Vec<CommitId>) -> Result<Cargo> {
+    /// Whether merging `head` into `base` brings changes to workflow files along.
+    pub async fn brings_workflows(&self, base: &CommitId, head: &CommitId) -> Result<bool> {
+        Ok(self.workflows_of(&self.merge_base(base, head).await?).await? != self.workflows_of(head).await?)
+    }
+
+    /// The id of the folder, if the commit has one.
+    pub async fn workflows_of(&self, commit: &CommitId) -> Result<Option<Oid>> {
+        let commit = commit.clone();
+        self.with("read a commit", move |objects| {
+            Ok(entry(&objects.find_commit(oid(commit.as_str())?)?, WORKFLOWS.as_ref()))
+        })
+        .await
+    }
+
+    /// What a push of these commits, newest first, carries. `own` are the repositories whose Git LFS is GitHub's for it.
+    pub async fn cargo(&self, clone: &Repository, commits: Vec<CommitId>, own: &[&Remote]) -> Result<Cargo> {
+        let head = commits.first().cloned();
         let look = self.with("read the commits", move |objects| {
-            let (mut cargo, mut elsewhere) = (Cargo::default(), None);
+            let (mut cargo, mut seen) = (Cargo::default(), HashSet::new());
             for id in commits {
                 let commit = objects.find_commit(oid(id.as_str())?)?;
                 let folder = |commit: &Commit<'_>| entry(commit, WORKFLOWS.as_ref());
                 // A merge changes only what neither side has.
-                cargo.workflows |= commit.parents().all(|parent| folder(&parent) != folder(&commit));
-                let pointers = new_pointers(objects, &commit)?;
-                if !pointers.is_empty() && names_lfs_server(objects, &commit) {
-                    elsewhere = pointers.first().map(|upload| upload.path.clone());
-                }
-                cargo.uploads.extend(pointers);
+                cargo.workflows |= commit.parents().all(|parent| folder(&parent) != folder(&commit))
+                    && (commit.parent_count() > 0 || folder(&commit).is_some());
+                cargo
+                    .uploads
+                    .extend(new_pointers(objects, &commit)?.into_iter().filter(|it| seen.insert(it.oid.clone())));
             }
-            Ok((cargo, elsewhere))
+            Ok(cargo)
         });
-        let (mut cargo, elsewhere) = look.await?;
-        if let Some(path) = elsewhere {
-            return Err(Problem::new(
-                format!("a commit adds {path} to Git LFS, and .lfsconfig names a server of its own for that"),
+        let cargo = look.await?;
+        let Some((upload, head)) = cargo.uploads.first().zip(head) else { return Ok(cargo) };
+        let is_own = |url: &str| {
+            let address = url.trim_end_matches('/').trim_end_matches("/info/lfs").parse::<Address>();
+            address.is_ok_and(|address| own.iter().any(|remote| address.is_repository(&remote.host, &remote.name)))
+        };
+        let (keys, what) =
+            (["--get-regexp", r"^(lfs\.(push)?url|remote\..*\.lfs(push)?url)$"], "read the Git LFS settings");
+        let committed = clone.git.at(self.path(), Kind::Internal).args([
+            "--git-dir=.",
+            "config",
+            "--blob",
+            &format!("{head}:.lfsconfig"),
+        ]);
+        let named = match clone.git().args(["config"]).args(keys).ask(what).await? {
+            Some(named) => named,
+            None => committed.args(keys).ask(what).await?.unwrap_or_default(),
+        };
+        match named.lines().filter_map(|line| line.split_once(' ')).find(|(_, url)| !is_own(url)) {
+            None => Ok(cargo),
+            Some((key, _)) => Err(Problem::new(
+                format!("a commit adds {} to Git LFS, and `{key}` names a server of its own for that", upload.path),
                 "push that commit yourself first",
-            ));
+            )),
         }
-        let mut seen = HashSet::new();
-        cargo.uploads.retain(|upload| seen.insert(upload.oid.clone()));
-        if !cargo.uploads.is_empty() {
-            let (from, to, uploads) = (clone.lfs_store().await?, self.path().join("lfs"), cargo.uploads.clone());
-            let copy = move || uploads.iter().try_for_each(|upload| take(&upload.file_in(&from), &upload.file_in(&to)));
-            blocking(move || copy().or_cannot("copy a Git LFS file")).await?;
-        }
-        Ok(cargo)
     }
 }
 
@@ -108,26 +132,8 @@ pub struct Cargo {
     pub uploads: Vec<Upload>,
 }
 
-/// What the clone lacks, GitHub may well have. The relay checks the content against its digest.
-fn take(from: &Path, to: &Path) -> std::io::Result<()> {
-    if from.exists() {
-        fs::create_dir_all(to.parent().expect("inside the store"))?;
-        let _ = fs::remove_file(to);
-        fs::hard_link(from, to).or_else(|_| fs::copy(from, to).map(drop))?;
-    }
-    Ok(())
-}
-
 fn entry(commit: &Commit<'_>, path: &Path) -> Option<Oid> {
     commit.tree().and_then(|tree| tree.get_path(path)).ok().map(|entry| entry.id())
-}
-
-fn names_lfs_server(objects: &Objects, commit: &Commit<'_>) -> bool {
-    let settings = entry(commit, ".lfsconfig".as_ref()).and_then(|id| objects.find_blob(id).ok());
-    settings.is_some_and(|settings| {
-        let is_url = |line: &str| line.split('=').next().is_some_and(|key| key.trim_end().ends_with("url"));
-        text(settings.content()).to_lowercase().lines().any(is_url)
-    })
 }
 
 /// Those that no parent has at that path.

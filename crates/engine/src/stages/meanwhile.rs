@@ -6,7 +6,7 @@ use patchwright_core::preview::Action;
 use patchwright_core::remote::Mutation;
 use patchwright_core::task::{Report, ReviewThread};
 use patchwright_github::Failure;
-use patchwright_github::model::{Comment, Pull, State};
+use patchwright_github::model::{Comment, Pull, State, User};
 
 use crate::failure::{Result, expected};
 use crate::github::Reach;
@@ -25,12 +25,18 @@ pub async fn ending(job: &Job, link: &Link, pull: &Pull) -> Result<Report> {
     Ok(if has_all { Report::MergedElsewhere } else { Report::MergedWithout })
 }
 
+/// Anyone can quote a marker, so it counts only under our own name.
+pub fn is_ours(reach: &Reach, user: Option<&User>, body: Option<&str>) -> bool {
+    body.is_some_and(is_marked)
+        && reach.writer.as_ref().ok().zip(user).is_some_and(|(writer, user)| writer.login() == user.login)
+}
+
 /// Whether someone has written in the thread since the agent was told of it.
-pub fn has_gone_on(thread: &ReviewThread, comments: &[Comment]) -> bool {
+pub fn has_gone_on(reach: &Reach, thread: &ReviewThread, comments: &[Comment]) -> bool {
     comments.iter().any(|comment| {
         comment.in_reply_to_id == Some(thread.first)
             && comment.id > thread.last
-            && !comment.body.as_deref().is_some_and(is_marked)
+            && !is_ours(reach, comment.user.as_ref(), comment.body.as_deref())
     })
 }
 
@@ -42,7 +48,8 @@ pub async fn staleness(job: &Job, action: &Action) -> Result<Option<String>> {
         Ok(match action.mutation() {
             Some(Mutation::ResolveThread { thread: id, .. }) => {
                 let comments = reach.api.review_comments(name, number).await?;
-                let has_more = job.task.threads.iter().any(|thread| thread.id == *id && has_gone_on(thread, &comments));
+                let has_more =
+                    job.task.threads.iter().any(|thread| thread.id == *id && has_gone_on(&reach, thread, &comments));
                 has_more.then(|| "the thread has a new comment".into())
             }
             _ => (reach.api.pull(name, number).await?.state != State::Open)

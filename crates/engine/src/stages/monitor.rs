@@ -127,6 +127,11 @@ impl Monitor<'_> {
             ));
         }
 
+        let asked = job.task.landing.as_ref().and_then(|landing| landing.action.mutation()?.wording());
+        if is_asking && asked != Some(&pull.wording()) {
+            return withdraw("its title or description has changed");
+        }
+
         // Without a token, threads and the merge state cannot be read.
         if let (None, Err(Problem { message, hint, .. })) = (&reach.api.token, &reach.writer) {
             return Err(Problem::new(format!("the pull request cannot be followed: {message}"), hint));
@@ -198,19 +203,24 @@ impl Monitor<'_> {
             (PullAt { number: self.number, head: head.clone() }, snapshot.graph.is_merge_queue_enabled);
         let is_waived = job.settings()?.policy.waives_merged_result(&(&remote).into(), &branch);
         let checks_result = !is_waived && !is_queued;
+        let (wording, workflows) = (snapshot.pull.wording(), mirror.brings_workflows(&base, &head).await?);
         let mutation = match is_queued {
-            true => Mutation::Enqueue { pull, base: branch },
+            true => Mutation::Enqueue { pull, base: branch, wording, workflows },
             false => Mutation::Merge {
                 pull,
                 method: merging::method(&reach.api, &remote.name, &branch, own.merge_method).await?,
                 base: branch,
                 base_commit: checks_result.then(|| base.clone()),
+                wording,
+                workflows,
             },
         };
+        let warning = reach.warning(&mutation);
         // After the queue has thrown it out, a second try is a new write.
         let action = reach.write(&remote, mutation, job.task.enqueued.len() as u32)?;
         job.permit(&action)?;
         let mut flags = merging::flags(&job.settings()?.policy, &mirror, &snapshot.pull, &base, &head).await?;
+        flags.extend(warning);
         if is_waived && !is_queued && result != head {
             flags.push("the base has moved, and your policy waives checking the merged result".into());
         }

@@ -40,7 +40,7 @@ pub async fn propose(job: &Job, link: &Link) -> Result<()> {
         Err(why) => return Err(why),
         Ok(_) => {}
     }
-    let ((remote, _), (push_to, _)) = tokio::try_join!(reach.confirm(&link.remote), pushing.confirm(&link.push_to))?;
+    let ((remote, _), (push_to, fork)) = tokio::try_join!(reach.confirm(&link.remote), pushing.confirm(&link.push_to))?;
     let link = &Link { remote, push_to, ..link.clone() };
     let mut publisher = Publisher { job, link, change, texts: vec![] };
     if let Some(report) = publisher.overtaken(&reach, &pushing).await? {
@@ -70,7 +70,17 @@ pub async fn propose(job: &Job, link: &Link) -> Result<()> {
         flags = deliver::flags(job, task.delivered.as_ref().unwrap_or(&base), change).await?;
         if task.delivered.as_ref() != Some(&change.head) {
             let (branch, from) = (contract.branch.clone(), task.delivered.clone());
-            let Cargo { workflows, uploads } = mirror.cargo(&job.repository(), commits.clone()).await?;
+            let Cargo { mut workflows, uploads } =
+                mirror.cargo(&job.repository(), commits.clone(), &[&link.remote, &link.push_to]).await?;
+            // A fork may lack workflow files that its parent has had for long.
+            let own = mirror.workflows_of(&change.head).await?;
+            if link.push_to.id != link.remote.id && own.is_some() && !workflows {
+                workflows = own
+                    != mirror.workflows_of(&job.fetch(&link.push_to, &fork.default_branch.reference()).await?).await?;
+                if let Some(from) = &from {
+                    workflows &= own != mirror.workflows_of(from).await?;
+                }
+            }
             writes.push((
                 &pushing,
                 &link.push_to,
@@ -220,7 +230,7 @@ impl Publisher<'_> {
             let body =
                 marked(&format!("{opening}\n\n{}", harmless(&words.unwrap_or_default())), &(&job.task.id, thread));
             answers.push(Mutation::Reply { pull: pull.clone(), comment: thread.first, body: self.keep(&body) });
-            if has_changed && !meanwhile::has_gone_on(thread, &comments) {
+            if has_changed && !meanwhile::has_gone_on(reach, thread, &comments) {
                 answers.push(Mutation::ResolveThread { pull: pull.clone(), thread: thread.id.clone() });
             }
         }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use patchwright_core::excerpt::excerpt;
 use patchwright_core::link::{Link, Source};
-use patchwright_core::notice::is_marked;
 use patchwright_core::pull::CheckStatus;
 use patchwright_core::task::{Feedback, Mark, ReviewThread, Want};
 use patchwright_core::{Digest, Timestamp};
@@ -44,9 +43,9 @@ struct Audience<'a> {
 
 impl Audience<'_> {
     async fn hears(&mut self, user: Option<&User>, body: Option<&str>) -> Result<Option<String>> {
-        let Some(User { login }) =
-            user.filter(|_| body.is_some_and(|body| !body.trim().is_empty() && !is_marked(body)))
-        else {
+        let Some(User { login }) = user.filter(|_| {
+            body.is_some_and(|body| !body.trim().is_empty()) && !super::meanwhile::is_ours(self.reach, user, body)
+        }) else {
             return Ok(None);
         };
         if !self.known.contains_key(login) {

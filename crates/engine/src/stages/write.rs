@@ -17,7 +17,7 @@ use crate::repo::write as local;
 /// For a git that a dead engine left writing.
 const ORPHAN_PATIENCE: Duration = Duration::from_secs(60);
 
-/// A fresh read, a durable intent, then the write, which nothing interrupts. The relay reads again.
+/// A fresh read, a durable intent, then the write, which nothing interrupts once it has left. The relay reads again.
 pub async fn write(job: &Job, action: &Action) -> Result<()> {
     job.permit(action)?;
     if job.task.misses > 0 {
@@ -33,6 +33,8 @@ pub async fn write(job: &Job, action: &Action) -> Result<()> {
     if let Some(why) = why {
         return job.report(Report::Stale(why)).await;
     }
+    let has_uploads = action.mutation().is_some_and(|mutation| !mutation.uploads().is_empty());
+    let lfs = if has_uploads { Some(job.repository().lfs_store().await?) } else { None };
     job.activity(&format!("Writing: {action}"));
     let events = job.report_with(Report::Intend, vec![]).await?;
     let Some(Event::WriteIntended(intent)) = events.into_iter().next() else { return Ok(()) };
@@ -54,8 +56,23 @@ pub async fn write(job: &Job, action: &Action) -> Result<()> {
             token: Box::new(key.mint(intent.clone())),
             texts,
             objects: mirror.objects(),
+            lfs,
         };
-        match engine.github.relay.ask(engine, request).await {
+        let abandon = async {
+            job.stop.cancelled().await;
+            let _ = engine
+                .github
+                .relay
+                .ask(engine, |_| Request::Abandon { key: intent.key.clone(), number: intent.number })
+                .await;
+            std::future::pending().await
+        };
+        let answer = tokio::select! {
+            biased;
+            answer = engine.github.relay.ask(engine, request) => answer,
+            never = abandon => never,
+        };
+        match answer {
             Ok(Reply::Settled(settlement)) => settlement,
             _ => return read_back(job, &intent, None).await,
         }
@@ -95,7 +112,7 @@ async fn read_back(job: &Job, intent: &Intent, failure: Option<Problem>) -> Resu
             return match engine.github.relay.ask(engine, |_| request).await? {
                 Reply::Settled(settlement) => Ok(settlement),
                 Reply::Error(problem) => Err(problem),
-                Reply::Access(_) => Err(cannot("ask the relay", "it answered another question")),
+                Reply::Access(_) | Reply::Noted => Err(cannot("ask the relay", "it answered another question")),
             };
         }
         if failure.is_none() && !engine.spawner.writes_end_within(ORPHAN_PATIENCE).await {

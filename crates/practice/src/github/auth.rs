@@ -171,6 +171,25 @@ impl State {
         self.permit(caller, repo, if is_author { Need::Take(names) } else { Need::Write(names) })
     }
 
+    /// For a merge that brings what `head` has beyond `base`.
+    pub fn permit_workflows(&self, caller: &Caller, repo: usize, base: &str, head: &str) -> Outcome<()> {
+        let is_narrow =
+            matches!(caller, Caller::Installation(token) if !grants(&token.permissions, "workflows", "write"));
+        if is_narrow
+            && self.repos[repo]
+                .git
+                .changes(base, head)?
+                .iter()
+                .any(|change| change.path.starts_with(".github/workflows/"))
+        {
+            return Err(Response::error(
+                403,
+                "refusing to allow a GitHub App to create or update workflow without `workflows` permission",
+            ));
+        }
+        Ok(())
+    }
+
     /// The branches of a fork that a user may push to as a maintainer of a pull request's base.
     pub fn open_to_maintainer(&self, caller: &Caller, fork: usize) -> Vec<String> {
         let maintained = self.repos.iter().filter(|repo| repo.has_writer(&caller.login()));

@@ -21,6 +21,8 @@ pub enum Fault {
     DropReply,
     /// Waits before the effect, which happens even if the client has left.
     Delay(Duration),
+    /// Answers a GraphQL query with `RESOURCE_LIMITS_EXCEEDED` for each of its fields.
+    Exhausted,
     /// Repeats the previous answer to the same GET or GraphQL query, if there was one.
     Stale,
     /// A secondary rate limit, with this `retry-after` in seconds.

@@ -13,23 +13,37 @@ pub fn split(request: &Request) -> Option<(&str, &str)> {
 }
 
 pub fn serve(state: &mut State, request: &Request, name: &str, rest: &str) -> Outcome {
-    let (caller, repo) = (state.identify(request)?, state.named(name)?);
-    let reads = request.method == "GET" || request.json["operation"] == "download";
-    state.permit(&caller, repo, if reads { Need::Read(&["contents"]) } else { Need::Write(&["contents"]) })?;
+    let (repo, reads) = (state.named(name)?, request.method == "GET" || request.json["operation"] == "download");
+    // As on GitHub, content lies at another origin, which takes the headers that the batch gave and no token.
+    let (ticket, header) = (hex::encode(Sha256::digest(state.directory.as_os_str().as_encoded_bytes())), |name| {
+        request.headers.get_all(name).iter().count()
+    });
+    if rest == "objects/batch" {
+        state.permit(
+            &state.identify(request)?,
+            repo,
+            if reads { Need::Read(&["contents"]) } else { Need::Write(&["contents"]) },
+        )?;
+    } else if request.header("x-ticket") != Some(&ticket) || header("authorization") > 0 || header("accept") > 1 {
+        return Err(Response::error(403, "The headers are not those of the action."));
+    }
     // Forks share their parent's store.
-    let (place, store) = (format!("{}/{name}.git/info/lfs", state.web), state.repos[repo].parent.unwrap_or(repo));
+    let (place, store) = (
+        format!("{}/{name}.git/info/lfs", state.web.replace("127.0.0.1", "localhost")),
+        state.repos[repo].parent.unwrap_or(repo),
+    );
+    let action = |path: &str| json!({ "href": format!("{place}/{path}"), "header": { "X-Ticket": ticket, "Accept": "application/vnd.git-lfs+json" } });
     let store = &mut state.repos[store].lfs;
     let oid = |object: &Value| object["oid"].as_str().unwrap_or_default().to_owned();
     match (request.method.as_str(), rest) {
         ("POST", "objects/batch") => {
             let answer = |object: &Value| {
-                let (mut object, at) = (object.clone(), json!({ "href": format!("{place}/content/{}", oid(object)) }));
+                let (mut object, at) = (object.clone(), action(&format!("content/{}", oid(object))));
+                object["authenticated"] = true.into();
                 match (reads, store.contains_key(&oid(&object))) {
                     (true, true) => object["actions"] = json!({ "download": at }),
                     (true, false) => object["error"] = json!({ "code": 404, "message": "Object does not exist" }),
-                    (false, false) => {
-                        object["actions"] = json!({ "upload": at, "verify": { "href": format!("{place}/verify") } })
-                    }
+                    (false, false) => object["actions"] = json!({ "upload": at, "verify": action("verify") }),
                     (false, true) => {}
                 }
                 object

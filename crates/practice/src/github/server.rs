@@ -115,6 +115,13 @@ fn serve(github: &Github, request: &Request) -> Option<Response> {
             Fault::After(hook) => hook(github),
             Fault::FailAfter(status) => response = Some(Response::error(*status, "Server Error")),
             Fault::DropReply => response = None,
+            Fault::Exhausted => {
+                let fields = response.iter().flat_map(|it| it.json["data"].as_object()).flat_map(|data| data.keys());
+                let error = |field| json!({ "type": "RESOURCE_LIMITS_EXCEEDED", "path": [field], "message": "Resource limits for this query exceeded." });
+                let (data, errors): (serde_json::Map<_, _>, Vec<_>) =
+                    fields.map(|field| ((field.clone(), Value::Null), error(field))).unzip();
+                response = Some(Response::ok(json!({ "data": data, "errors": errors })));
+            }
             _ => {}
         }
     }
@@ -200,13 +207,13 @@ impl State {
     }
 }
 
-/// As on GitHub, a tag stops matching when the token changes.
+/// As on GitHub, a tag stops matching when the token changes, and does not cover the `Link` header.
 fn tagged(request: &Request, response: Response) -> Response {
     if request.method != "GET" || response.status != 200 {
         return response;
     }
     let token = request.header("authorization").and_then(|header| header.rsplit(' ').next()).unwrap_or_default();
-    let digest = Sha256::digest(format!("{token} {:?} {}", response.headers, response.json));
+    let digest = Sha256::digest(format!("{token} {}", response.json));
     let tag = format!("\"{}\"", hex::encode(digest));
     let is_known = request.header("if-none-match").is_some_and(|known| known.contains(&tag));
     if is_known { Response::new(304, Value::Null) } else { response }.with("etag", format!("W/{tag}"))

@@ -19,7 +19,7 @@ branch=${1#refs/heads/}
 case " $PROTECTED " in *" $branch "*) refuse "GH013: Repository rule violations found for $1." ;; esac
 case " ${ONLY:-$branch} " in *" $branch "*) ;; *) refuse "permission denied" ;; esac
 case $3 in *[!0]*) ;; *) exit 0 ;; esac
-if [ -z "$WORKFLOWS" ] && [ -n "$(git rev-list -1 "$3" --not --all --alternate-refs -- .github/workflows)" ]; then
+if [ -z "$WORKFLOWS" ] && [ -n "$(git rev-list -1 "$3" --not --all -- .github/workflows)" ]; then
     refuse 'refusing to allow a GitHub App to create or update workflow without `workflows` permission'
 fi
 "#;

@@ -29,6 +29,12 @@ pub fn perform(state: &mut State, caller: &Caller, name: &str, input: &Value) ->
         }
         "enqueuePullRequest" => {
             state.permit(caller, repo, Need::Write(&["contents"]))?;
+            state.permit_workflows(
+                caller,
+                repo,
+                &state.repos[repo].pull(number)?.base_sha,
+                &state.repos[repo].pull(number)?.head,
+            )?;
             state.enqueue(repo, number, &by, input["expectedHeadOid"].as_str())?;
             queue_entry(state, repo, number).map(|entry| ("mergeQueueEntry", entry))
         }

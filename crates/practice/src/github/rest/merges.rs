@@ -12,6 +12,7 @@ pub fn is_merged(call: &mut Call) -> Outcome {
 }
 
 fn order(call: &Call, default_method: &str, bypass: bool) -> Outcome<Order> {
+    call.state.permit_workflows(call.caller, call.repo, &call.pull()?.base_sha, &call.pull()?.head)?;
     let text = |field| call.request.text(field).map(String::from);
     let method = text("merge_method").unwrap_or(default_method.into());
     if ![default_method, "merge", "squash", "rebase"].contains(&method.as_str()) {

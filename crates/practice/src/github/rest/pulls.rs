@@ -64,6 +64,7 @@ pub fn update_branch(call: &mut Call) -> Outcome {
     if !call.state.open_to_maintainer(call.caller, pull.source).contains(&pull.branch) {
         call.state.permit(call.caller, pull.source, Need::Write(CONTENTS))?;
     }
+    call.state.permit_workflows(call.caller, call.repo, &pull.head, &pull.base_sha)?;
     call.state.update_branch(call.repo, call.number, &call.login, call.request.text("expected_head_sha"))?;
     Ok(Response::written(
         202,
