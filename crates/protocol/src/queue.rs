@@ -71,6 +71,8 @@ pub struct Followed {
     pub pull_requests: usize,
     /// The budget or the quota cut something off. The next sync goes on with it.
     pub is_partial: bool,
+    /// What GitHub said, if that is why something is partial.
+    pub unreadable: Option<String>,
     /// Why it is stale.
     pub problem: Option<Problem>,
     pub needs_credential: bool,

@@ -65,11 +65,9 @@ pub fn sync(context: &Context<'_>, options: SyncOptions) -> Result<ExitCode> {
         _ if report.is_cancelled => {
             Problem::new("the sync was cancelled", "what it had finished is kept; `patchwright sync` goes on")
         }
-        0 => return Ok(ExitCode::SUCCESS),
-        _ => Problem::new(
-            format!("{failed} of {} could not be read", report.repositories.len()),
-            "`patchwright queue` shows what was read before, as stale",
-        ),
+        // One repository that has vanished must not keep `sync && queue` from showing the others.
+        _ if failed == 0 || failed < report.repositories.len() => return Ok(ExitCode::SUCCESS),
+        _ => Problem::new("nothing could be read", "`patchwright queue` shows what was read before, as stale"),
     };
     show::problem(&problem).print_to_stderr();
     Ok(ExitCode::FAILURE)
@@ -117,8 +115,20 @@ pub fn troubles(document: &mut Document, all: &[Followed]) {
         document.prose(vec![bad("✗ ")], plain, &format!("{}: {}", some_of(&names), problem.message));
         document.prose(vec![plain("  ")], dim, &problem.hint);
     }
-    let partial: Vec<_> =
-        all.iter().filter(|it| it.is_partial && it.problem.is_none()).map(|it| it.name.as_str()).collect();
+    let partial: Vec<_> = all
+        .iter()
+        .filter(|it| it.is_partial && it.problem.is_none() && it.unreadable.is_none())
+        .map(|it| it.name.as_str())
+        .collect();
+    for (name, why) in
+        all.iter().filter(|it| it.problem.is_none()).filter_map(|it| Some((&it.name, it.unreadable.as_ref()?)))
+    {
+        document.prose(
+            vec![warning("! ")],
+            plain,
+            &format!("{name}: `patchwright queue is:partial` lists what could not be read. {why}"),
+        );
+    }
     if !partial.is_empty() {
         document.prose(
             vec![warning("! ")],

@@ -154,7 +154,7 @@ impl Ranking {
         let checks = || pull.map(|pull| with_runs(pull, &snapshot.runs));
         let list = |names: &[String]| first_of(names.iter().cloned(), names.len());
         let labelled = |globs: &crate::globs::Globs| {
-            item.labels.iter().find(|label| globs.matches(label)).map(|label| format!("labelled {label}"))
+            item.labels.iter().find(|label| globs.matches_label(label)).map(|label| format!("labelled {label}"))
         };
         let task = || self.inputs.tasks.get(&self.key(place)).map(|task| &task.id);
         Some(match fact {
@@ -203,10 +203,8 @@ impl Ranking {
             Draft => "a draft".into(),
             Failing => format!("failing: {}", list(&checks()?.failed)),
             Pending => format!("still running: {}", list(&checks()?.pending)),
-            Passing => match checks()?.as_ref() {
-                checks if checks.passed == 0 => "all its checks were skipped".into(),
-                checks => format!("{} passed", counted(checks.passed, "check")),
-            },
+            Passing => format!("{} passed", counted(checks()?.passed, "check")),
+            Absent if checks()?.skipped > 0 => "all its checks were skipped".into(),
             Absent => "no check has reported".into(),
             NoCi => "the repository shows no CI".into(),
             Conflicting => format!("conflicts with {}", pull?.base),

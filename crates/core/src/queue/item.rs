@@ -34,11 +34,15 @@ pub struct Snapshot {
     pub default_branch: Option<String>,
     /// Whether checks fail at the tip of the default branch.
     pub base_is_red: bool,
+    /// Whether its default branch has checks, or it has ever had an Actions run.
+    pub has_ci: bool,
     /// The operator's login on its host.
     pub operator: Option<String>,
     pub read_at: Timestamp,
     /// Some open issues or pull requests may be missing.
     pub is_partial: bool,
+    /// What GitHub said about an item that is partial because it could not be read.
+    pub unreadable: Option<String>,
     /// Why a later refresh failed.
     pub problem: Option<Problem>,
     pub runs: Vec<Run>,
@@ -66,6 +70,7 @@ pub struct Run {
     pub workflow: u64,
     pub event: String,
     pub status: CheckStatus,
+    pub attempt: u64,
 }
 
 /// An issue or a pull request.
@@ -84,6 +89,8 @@ pub struct Item {
     pub calls: Vec<Call>,
     /// Something of it was cut off, so it is neither passing nor approved.
     pub is_partial: bool,
+    /// It is partial only because a listing was cut off before it, so its details may still hold.
+    pub is_unlisted: bool,
     /// Of what a cheap listing shows, which tells when to read it again.
     pub fingerprint: Digest,
     pub pull: Option<Pull>,

@@ -36,7 +36,7 @@ impl<'a> Judge<'a> {
         let mut runs = HashMap::<_, Vec<_>>::new();
         snapshot.runs.iter().for_each(|run| runs.entry(&run.commit).or_default().push(run));
         let has_checks = snapshot.items.iter().flat_map(|item| &item.pull).any(|pull| pull.checks.count() > 0);
-        let (has_ci, valid_until) = (has_checks || !runs.is_empty(), Timestamp::from_millis(i64::MAX));
+        let (has_ci, valid_until) = (snapshot.has_ci || has_checks, Timestamp::from_millis(i64::MAX));
         Self { tuning, snapshot, now, has_ci, runs, labels: HashMap::new(), valid_until }
     }
 
@@ -52,7 +52,7 @@ impl<'a> Judge<'a> {
     }
 
     /// `None` for a merge that is no longer watched.
-    pub fn facts(&mut self, item: &'a Item, has_task: bool) -> Option<Facts> {
+    pub fn facts(&mut self, item: &'a Item, is_tasks_own: bool) -> Option<Facts> {
         let (tuning, mut facts) = (self.tuning, Facts::default());
         let merged_at = item.pull.as_ref().and_then(|pull| pull.merged_at);
         if merged_at.is_some_and(|at| self.has_come(at.plus(tuning.watch_merges))) {
@@ -62,7 +62,7 @@ impl<'a> Judge<'a> {
         facts.set(Outdated, is_old || self.snapshot.problem.is_some());
         facts.set(Partial, item.is_partial);
         facts.set(if item.pull.is_some() { Pull } else { Issue }, true);
-        facts.set(Mine, has_task || item.author.as_ref().is_some_and(|login| self.is_operator(login)));
+        facts.set(Mine, is_tasks_own || item.author.as_ref().is_some_and(|login| self.is_operator(login)));
         facts.set(Bot, item.author.as_ref().is_some_and(|login| login.ends_with("[bot]")));
         facts.set(Merged, merged_at.is_some());
         if merged_at.is_none() {
@@ -73,7 +73,8 @@ impl<'a> Judge<'a> {
                     (Accepted, &tuning.accepted),
                     (Held, &tuning.held),
                 ];
-                let read = || kinds.iter().filter(|(_, globs)| globs.matches(label)).map(|(fact, _)| *fact).collect();
+                let read =
+                    || kinds.iter().filter(|(_, globs)| globs.matches_label(label)).map(|(fact, _)| *fact).collect();
                 facts.add(*self.labels.entry(label).or_insert_with(read));
             }
             // Anyone can write a title, so this alone makes nothing critical.
@@ -90,8 +91,8 @@ impl<'a> Judge<'a> {
         let checks = with_runs(pull, self.runs.get(&pull.commit).into_iter().flatten().copied());
         facts.set(Failing, !checks.failed.is_empty());
         facts.set(Pending, !checks.pending.is_empty());
-        facts.set(Passing, is_sure && checks.count() > 0 && !facts.any([Failing, Pending]));
-        facts.set(if self.has_ci { Absent } else { NoCi }, is_sure && checks.count() == 0);
+        facts.set(Passing, is_sure && checks.passed > 0 && !facts.any([Failing, Pending]));
+        facts.set(if self.has_ci { Absent } else { NoCi }, is_sure && checks.count() == checks.skipped);
         if facts.has(Merged) {
             return;
         }

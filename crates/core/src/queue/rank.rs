@@ -28,6 +28,8 @@ pub enum Mark {
 pub struct LiveTask {
     pub id: TaskId,
     pub needs_operator: bool,
+    /// The item is the pull request that this task opened.
+    pub has_opened_it: bool,
 }
 
 #[derive(Clone)]
@@ -79,7 +81,7 @@ impl Ranking {
             for item in &snapshot.items {
                 key.number = item.number;
                 let task = inputs.tasks.get(&key);
-                let Some(mut facts) = judge.facts(item, task.is_some() && item.pull.is_some()) else { continue };
+                let Some(mut facts) = judge.facts(item, task.is_some_and(|task| task.has_opened_it)) else { continue };
                 facts.set(Fact::HasTask, task.is_some());
                 facts.set(Fact::TaskWaits, task.is_some_and(|task| task.needs_operator));
                 nodes.push(Node {

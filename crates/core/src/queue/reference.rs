@@ -17,8 +17,10 @@ static NOT_SAID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->|
 static ONE: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!("(?i){ISSUE}")).expect("tested"));
 /// The references follow in a sentence, or as a list below.
 static DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
-    let (words, between) =
-        (r"depends[ -]on|dependent on|blocked[ -]by|stacked on", r"[\s:,*_&+-]|\[[ x]\]|and|PR|issue");
+    let (words, between) = (
+        r"depend(?:s|ent|ing)?[ -](?:up)?on|blocked[ -](?:by|on)|stacked on|on top of",
+        r"[\s:,*_&+<>()\[\]-]|\[x\]|\[[^\]\n]*\]\(|[0-9]+[.)]|and|PRs?|issues?|pull requests?",
+    );
     let negation = r"(?<not>(?:not|no longer|n't)\s+)?";
     Regex::new(&format!(r"(?i){negation}(?-u:\b)(?:{words})(?:(?:{between})*(?:{ISSUE}))+")).expect("tested")
 });
@@ -68,6 +70,12 @@ mod tests {
             ("**Blocked by:** #3, #4 and acme/api#5; see #6", "3 4 acme/api#5"),
             ("depends on\r\n- [ ] #1\r\n- [x] https://github.com/acme/api/pull/2\r\n\r\nFixes #9", "1 acme/api#2"),
             ("Stacked on PR #7, depends-on: GH-7", "7"),
+            (
+                "Blocked on [#1](https://github.com/a/b/pull/1), [the fix](https://github.com/a/b/pull/2)",
+                "1 a/b#1 a/b#2",
+            ),
+            ("Depends on <https://github.com/a/b/pull/1> (#2) and pull request #3", "2 3 a/b#1"),
+            ("Depends on:\n1. #4\n2. #5", "4 5"),
             ("No longer blocked by #1. It isn't blocked by #2. Unblocked by #3.", ""),
             ("<!-- Depends on #1 -->\n```\ndepends on #2\n```\n`depends on #3`", ""),
             ("It depends on the weather, see #4", ""),

@@ -37,9 +37,13 @@ impl Ranking {
                 }
             };
             let Some(snapshot) = snapshot else { return Target::Unseen };
+            // Another repository may have been read before the number existed.
+            let read = &this.inputs.snapshots[snapshot];
+            let is_behind = snapshot != this.nodes[from].snapshot
+                && (read.problem.is_some() || read.read_at < this.item(from).updated_at);
             match this.find_in(snapshot, reference.number) {
                 Some(place) if !this.nodes[place].facts.has(Merged) => Target::Open(place),
-                None if this.inputs.snapshots[snapshot].is_partial => Target::Unseen,
+                None if read.is_partial || is_behind => Target::Unseen,
                 _ => Target::Closed,
             }
         };

@@ -32,6 +32,7 @@ fn issue(number: u64) -> Item {
         depends_on: vec![],
         calls: vec![],
         is_partial: false,
+        is_unlisted: false,
         fingerprint: Digest::of(""),
         pull: None,
     }
@@ -69,6 +70,8 @@ fn snapshot(name: &str, id: u64, items: Vec<Item>) -> Snapshot {
         remote: Remote { host: crate::id::HostName::public(), name: name.parse().unwrap(), id },
         default_branch: Some("main".into()),
         base_is_red: false,
+        has_ci: false,
+        unreadable: None,
         operator: Some("me".into()),
         read_at: NOW,
         is_partial: false,
@@ -127,6 +130,10 @@ fn each_state_of_a_pull_request_has_its_tier_its_reasons_and_its_next_action() {
         "blocked: approved by grace; still running: lint → Look again",
     );
     check(|_, it| it.checks.passed = 0, "blocked: approved by grace; no check has reported → Look again");
+    check(
+        |_, it| (it.checks.passed, it.checks.skipped) = (0, 1),
+        "blocked: approved by grace; all its checks were skipped → Look again",
+    );
     check(|_, it| it.is_mergeable = Some(false), &format!("repair: conflicts with main; {FINE} → Have it repaired"));
     check(
         |_, it| it.is_mergeable = None,
@@ -211,6 +218,23 @@ fn dependencies_and_stacks_block_across_repositories_until_they_are_closed() {
 }
 
 #[test]
+fn a_dependency_is_not_taken_for_closed_by_a_snapshot_that_is_older_than_it() {
+    let api = snapshot("acme/api", 1, vec![pull(1, |item, _| item.depends_on = dependencies("depends on acme/web#9"))]);
+    let with_web = |read_at| inputs(vec![api.clone(), Snapshot { read_at, ..snapshot("acme/web", 2, vec![]) }]);
+    assert!(line(&with_web(NOW), 1).starts_with("ready") && line(&with_web(ago(2)), 1).starts_with("blocked"));
+}
+
+#[test]
+fn a_task_makes_a_pull_request_the_operators_own_only_if_it_opened_it() {
+    for (has_opened_it, tier) in [(false, "review"), (true, "ready")] {
+        let mut inputs = inputs(vec![snapshot("acme/api", 1, vec![pull(1, |_, it| it.approvers.clear())])]);
+        let task = LiveTask { id: "abc123".parse().unwrap(), needs_operator: false, has_opened_it };
+        inputs.tasks.insert(ItemKey::new(&inputs.snapshots[0].remote, 1), task);
+        assert!(line(&inputs, 1).starts_with(tier), "{}", line(&inputs, 1));
+    }
+}
+
+#[test]
 fn overlap_counts_shared_paths_on_one_base_and_leaves_lock_files_out() {
     let touching = |number, paths: &[&str], base: &str| {
         pull(number, |_, it| (it.paths, it.base) = (paths.iter().map(|path| path.to_string()).collect(), base.into()))
@@ -232,6 +256,7 @@ fn a_run_without_jobs_counts_and_one_with_jobs_is_judged_by_them() {
         workflow: 1,
         event: "push".into(),
         status: CheckStatus::Failed,
+        attempt: 1,
     };
     api.runs = vec![run(1), run(2)];
     let inputs = inputs(vec![api]);
@@ -329,6 +354,7 @@ fn filters_combine_and_mistakes_name_the_choices() {
         ("author:@dependabot[bot] repo:ACME/*", vec![7]),
         ("path:docs/ base:topic-*", vec![6]),
         ("repo:web", vec![]),
+        ("-is:pr -label:help*", vec![7]),
     ] {
         assert_eq!(numbers(&list(&inputs, NOW, None, filter)), expected, "{filter}");
     }

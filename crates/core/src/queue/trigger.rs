@@ -46,6 +46,7 @@ pub fn is_command(comment: &str) -> bool {
 pub struct Trigger {
     /// The daily cap is counted under it.
     pub name: String,
+    #[serde(deserialize_with = "crate::globs::repositories")]
     pub repositories: Globs,
     #[serde(default)]
     labels: Vec<String>,
@@ -64,21 +65,9 @@ fn default_cap() -> u32 {
 
 impl Trigger {
     pub(crate) fn check(&self) -> Result<(), Problem> {
-        let refuse =
-            |cause: &str, hint: &str| Err(Problem::new(format!("policy.toml, trigger {:?}: {cause}", self.name), hint));
-        let is_name = |pattern: &String| {
-            pattern == "*" || pattern.contains('/') && !pattern.starts_with(['/', '~']) && !pattern.contains("://")
-        };
-        if self.repositories.patterns().is_empty() || !self.repositories.patterns().iter().all(is_name) {
-            refuse(
-                "`repositories` must hold names on GitHub",
-                "write OWNER/NAME or OWNER/*, with HOST/ in front for GitHub Enterprise",
-            )
-        } else if self.labels.is_empty() && self.assignees.is_empty() && !self.comments {
-            refuse("nothing sets it off", "give it `labels`, `assignees` or `comments = true`")
-        } else {
-            Ok(())
-        }
+        let is_deaf = self.labels.is_empty() && self.assignees.is_empty() && !self.comments;
+        let message = format!("policy.toml, trigger {:?}: nothing sets it off", self.name);
+        if is_deaf { Err(Problem::new(message, "give it `labels`, `assignees` or `comments = true`")) } else { Ok(()) }
     }
 
     pub fn covers(&self, repository: &Address) -> bool {
@@ -86,8 +75,9 @@ impl Trigger {
     }
 
     pub fn hears(&self, call: &Call) -> bool {
-        let has =
-            |names: &[String], name: &str| names.iter().any(|known| known.trim().to_lowercase() == name.to_lowercase());
+        let has = |names: &[String], name: &str| {
+            names.iter().any(|known| known.trim().trim_start_matches('@').to_lowercase() == name.to_lowercase())
+        };
         match &call.act {
             Act::Label(label) => has(&self.labels, label),
             Act::Assignment(login) => has(&self.assignees, login),

@@ -50,6 +50,7 @@ fn term(text: &str) -> Result<(Test, bool), Problem> {
     let logins = || values().map(|login| login.trim_start_matches('@').to_owned()).collect();
     let test = match key.to_ascii_lowercase().as_str() {
         "not" if rest.contains(':') => return term(rest).map(|(test, wanted)| (test, !wanted)),
+        negated if negated.starts_with('-') => return term(&text[1..]).map(|(test, wanted)| (test, !wanted)),
         "not" | "is" => Test::Is(values().map(|word| word.parse::<Fact>()).collect::<Result<_, _>>()?),
         "tier" => Test::Tier(values().map(|word| word.parse()).collect::<Result<_, _>>()?),
         "repo" => Test::Repository(globs(values().flat_map(|name| [format!("*/{name}"), name]).collect())?),
@@ -143,7 +144,7 @@ impl Ranking {
                 Test::Is(facts) => node.facts.meets(*facts),
                 Test::Tier(tiers) => tiers.contains(&node.tier),
                 Test::Repository(globs) => globs.matches(&names[node.snapshot]),
-                Test::Label(globs) => item().labels.iter().any(|label| globs.matches(label)),
+                Test::Label(globs) => item().labels.iter().any(|label| globs.matches_label(label)),
                 Test::Author(logins) => item().author.iter().any(|login| among(logins, login)),
                 Test::Assignee(logins) => item().assignees.iter().any(|login| among(logins, login)),
                 Test::Base(globs) => item().pull.iter().any(|pull| globs.matches(&pull.base)),

@@ -71,6 +71,7 @@ impl Held {
             issues: snapshot.items.len() - pulls.clone().count(),
             pull_requests: pulls.filter(|pull| pull.merged_at.is_none()).count(),
             is_partial: snapshot.is_partial || snapshot.items.iter().any(|item| item.is_partial),
+            unreadable: snapshot.unreadable.clone(),
             problem: snapshot.problem.clone(),
             needs_credential: cursors.needs_credential,
         };
@@ -85,12 +86,16 @@ fn place_of(remote: &Remote) -> (HostName, u64) {
 fn claims(task: &Task) -> Vec<(ItemKey, LiveTask)> {
     let is_live = task.ending.is_none() && !task.is_held(HoldKind::Cancelled) && task.request.errand.is_none();
     let Some(link) = task.request.github.as_ref().filter(|_| is_live) else { return vec![] };
-    let live = LiveTask { id: task.id.clone(), needs_operator: task.is_at_rest() };
+    let live = |number| LiveTask {
+        id: task.id.clone(),
+        needs_operator: task.is_at_rest(),
+        has_opened_it: link.source.number() != Some(number),
+    };
     link.source
         .number()
         .into_iter()
         .chain(task.pull)
-        .map(|number| (ItemKey::new(&link.remote, number), live.clone()))
+        .map(|number| (ItemKey::new(&link.remote, number), live(number)))
         .collect()
 }
 

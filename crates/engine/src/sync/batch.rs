@@ -1,6 +1,7 @@
 //! Packs whatever is being asked, for any repository, into as few GraphQL queries as GitHub answers in time.
 
 use std::collections::VecDeque;
+use std::time::Duration;
 
 use patchwright_github::Failure;
 use serde_json::Value;
@@ -9,10 +10,14 @@ use tokio::sync::{mpsc, oneshot};
 use super::documents;
 use super::line::Wire;
 use super::quota::{Miss, Resource};
+use crate::machine::now;
 
-/// What one query carries, counted in listed pull requests. It is halved, down to the least, when one times out.
+/// What one query carries, counted in listed pull requests. It is halved, down to the least, when one is too much for GitHub.
 const CAPACITY: usize = 100;
 const LEAST_CAPACITY: usize = 12;
+const HALVED_FOR: Duration = Duration::from_secs(60 * 60);
+/// After this many failed queries in a row, it is an outage and not the size or one of the parts.
+const MOST_FAILURES: usize = 7;
 
 /// One field at the root of a query.
 pub struct Part {
@@ -20,11 +25,14 @@ pub struct Part {
     field: Box<dyn Fn(usize) -> String + Send>,
     weight: usize,
     is_optional: bool,
+    /// It has failed among others at the least capacity.
+    goes_alone: bool,
+    was_refused: bool,
 }
 
 impl Part {
     pub fn required(weight: usize, field: impl Fn(usize) -> String + Send + 'static) -> Self {
-        Self { field: Box::new(field), weight, is_optional: false }
+        Self { field: Box::new(field), weight, is_optional: false, goes_alone: false, was_refused: false }
     }
 
     /// The budget or the quota can cut it off.
@@ -50,7 +58,15 @@ impl Asked {
 
 /// Ends with its line.
 pub async fn serve(wire: Wire, mut asked: mpsc::UnboundedReceiver<Vec<Asked>>) {
-    let (mut waiting, mut capacity) = (VecDeque::new(), CAPACITY);
+    let learnt = wire
+        .account
+        .tally()
+        .meters
+        .get(&wire.owner)
+        .and_then(|meter| meter.capacity)
+        .filter(|(_, until)| *until > now());
+    let (mut waiting, mut capacity, mut failures) =
+        (VecDeque::new(), learnt.map_or(CAPACITY, |(capacity, _)| capacity), 0);
     loop {
         if waiting.is_empty() {
             let Some(more) = asked.recv().await else { return };
@@ -65,25 +81,51 @@ pub async fn serve(wire: Wire, mut asked: mpsc::UnboundedReceiver<Vec<Asked>>) {
         let fields =
             batch.iter().enumerate().map(|(index, Asked(part, _))| format!("p{index}: {}\n", (part.field)(capacity)));
         let document = documents::query(&fields.collect::<String>());
-        match send(&wire, &document).await {
-            Err(Failure::Unavailable(_)) if capacity > LEAST_CAPACITY => {
-                capacity /= 2;
-                batch.into_iter().rev().for_each(|asked| waiting.push_front(asked));
-            }
-            Err(failure) => {
-                let miss = wire.missed(failure);
-                batch.into_iter().for_each(|asked| asked.answer(Err(miss.clone())));
-            }
-            Ok((mut data, failures)) => {
-                for (index, asked) in batch.into_iter().enumerate() {
-                    let alias = format!("p{index}");
-                    asked.answer(match failures.iter().find(|(field, _)| *field == alias) {
-                        Some((_, failure)) => Err(wire.missed(failure.clone())),
-                        None => Ok(Some(data.get_mut(&alias).map(Value::take).unwrap_or_default())),
-                    });
+        let (mut sent, is_shared, mut again) = (send(&wire, &document).await, batch.len() > 1, vec![]);
+        let was_too_much = sent
+            .as_ref()
+            .ok()
+            .is_none_or(|(_, failed)| failed.iter().any(|(_, it)| matches!(it, Failure::Unavailable(_))));
+        if !was_too_much && failures > 0 {
+            wire.account.tally().meters.entry(wire.owner.clone()).or_default().capacity =
+                Some((capacity, now().plus(HALVED_FOR)));
+        }
+        failures = if was_too_much { failures + 1 } else { 0 };
+        let is_outage = sent.is_err() && failures >= MOST_FAILURES;
+        for (index, mut asked) in batch.into_iter().enumerate() {
+            let alias = format!("p{index}");
+            let (failure, is_its_own) = match &mut sent {
+                Err(failure) => (failure.clone(), matches!(failure, Failure::Unavailable(_)) && !is_outage),
+                Ok((data, failed)) => match failed.iter().find(|(field, _)| *field == alias) {
+                    Some((_, failure)) => (failure.clone(), !matches!(failure, Failure::Limited { .. })),
+                    None => {
+                        asked.answer(Ok(Some(data.get_mut(&alias).map(Value::take).unwrap_or_default())));
+                        continue;
+                    }
+                },
+            };
+            match failure {
+                Failure::Unavailable(_)
+                    if is_its_own && (capacity > LEAST_CAPACITY || is_shared || !asked.0.goes_alone) =>
+                {
+                    asked.0.goes_alone = capacity <= LEAST_CAPACITY;
+                    again.push(asked);
                 }
+                // No single failure makes an item partial.
+                Failure::Refused { .. } if is_its_own && asked.0.is_optional && !asked.0.was_refused => {
+                    asked.0.was_refused = true;
+                    again.push(asked);
+                }
+                failure if is_its_own => asked.answer(Err(Miss::Alone(failure))),
+                failure => asked.answer(Err(wire.missed(failure))),
             }
         }
+        if is_outage {
+            let miss = Miss::Github(sent.expect_err("it has failed"));
+            waiting.drain(..).for_each(|asked| asked.answer(Err(miss.clone())));
+        }
+        capacity = if was_too_much && !again.is_empty() { LEAST_CAPACITY.max(capacity / 2) } else { capacity };
+        again.into_iter().rev().for_each(|asked| waiting.push_front(asked));
     }
 }
 
@@ -91,9 +133,11 @@ pub async fn serve(wire: Wire, mut asked: mpsc::UnboundedReceiver<Vec<Asked>>) {
 fn pack(wire: &Wire, waiting: &mut VecDeque<Asked>, capacity: usize) -> Vec<Asked> {
     let (mut batch, mut weight, has_budget) = (Vec::<Asked>::new(), 0, wire.account.tally().budget > 0);
     let [required, optional] = [false, true].map(|is_optional| wire.permit(Resource::Graphql, is_optional));
-    while let Some(asked) =
-        waiting.pop_front_if(|next| batch.is_empty() || next.0.weight == 0 || weight + next.0.weight <= capacity)
-    {
+    while let Some(asked) = waiting.pop_front_if(|next| {
+        batch.first().is_none_or(|first| {
+            !first.0.goes_alone && !next.0.goes_alone && (next.0.weight == 0 || weight + next.0.weight <= capacity)
+        })
+    }) {
         match if asked.0.is_optional { &optional } else { &required } {
             _ if asked.1.is_closed() => {}
             Err(Miss::Spent(_)) if asked.0.is_optional => asked.answer(Ok(None)),
@@ -112,9 +156,9 @@ fn pack(wire: &Wire, waiting: &mut VecDeque<Asked>, capacity: usize) -> Vec<Aske
 
 async fn send(wire: &Wire, document: &str) -> Result<(Value, Vec<(String, Failure)>), Failure> {
     wire.account.advance(|progress| progress.requests += 1);
-    let answer = wire.api.send_query(document, Value::Null).await?;
-    let parts = answer.data_by_field();
+    let answer = wire.api.send_query(document, Value::Null).await;
+    let parts = answer.as_ref().map_err(Failure::clone).and_then(|answer| answer.data_by_field());
     let cost = parts.as_ref().ok().and_then(|(data, _)| data["rateLimit"]["cost"].as_u64());
-    wire.record(Resource::Graphql, &answer, cost.unwrap_or(1));
+    wire.record(Resource::Graphql, answer.as_ref().ok(), cost.unwrap_or(1));
     parts
 }

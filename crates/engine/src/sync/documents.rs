@@ -86,7 +86,7 @@ static FRAGMENTS: LazyLock<[(&str, &str, String); 8]> = LazyLock::new(|| {
         format!("tally: statusCheckRollup {{ state contexts(first: 1) {{ {counts} }} }}"),
         "statusCheckRollup { ...Checks }",
     );
-    let state = "isDraft isInMergeQueue reviewDecision ...Mergeability resolutions: reviewThreads(first: 100) { totalCount nodes { isResolved } }";
+    let state = "isDraft isInMergeQueue reviewDecision ...Mergeability tags: labels(first: 20) { nodes { name } } resolutions: reviewThreads(first: 100) { totalCount nodes { isResolved } }";
     [
         ("Issue", "Issue", format!("...ListedIssue body {talk}")),
         ("Pull", "PullRequest", format!("...ListedPull body additions deletions {talk} {review} {checks}")),

@@ -80,7 +80,7 @@ pub async fn discover(line: &Line, known: &[Page]) -> Result<Vec<Page>, Miss> {
     Ok(pages)
 }
 
-/// The hosts on which the settings want repositories discovered. `default` is the one that `gh` would use.
+/// The hosts on which the settings want repositories discovered. `default` is `GH_HOST`.
 pub fn hosts(config: &Config, default: Option<&str>) -> Result<BTreeSet<HostName>> {
     let Some(patterns) = &config.sync.discover else {
         return Ok([default.map_or(Ok(HostName::public()), |host| host.to_ascii_lowercase().parse())?].into());

@@ -87,10 +87,10 @@ impl Wire {
         tally.meters.get(&self.owner).map_or(Ok(()), |meter| meter.permit(resource, share, now()))
     }
 
-    pub fn record(&self, resource: Resource, answer: &Answer, cost: u64) {
+    pub fn record(&self, resource: Resource, answer: Option<&Answer>, cost: u64) {
         self.account.tally().meters.entry(self.owner.clone()).or_default().record(
             resource,
-            answer.quota(),
+            answer.and_then(Answer::quota),
             cost,
             now(),
         );
@@ -125,24 +125,42 @@ impl Line {
         wire.account.advance(|progress| progress.requests += 1);
         let answer = wire.api.get_unless(target, tag).await.map_err(|failure| wire.missed(failure))?;
         let is_same = answer.status.as_u16() == 304;
-        wire.record(Resource::Rest, &answer, u64::from(!is_same));
+        wire.record(Resource::Rest, Some(&answer), u64::from(!is_same));
         wire.account.tally().not_modified += u64::from(is_same);
         Ok((!is_same).then_some(answer))
     }
 
-    /// Each part's data, or `None` where it was cut off.
-    pub async fn ask(&self, parts: Vec<Part>) -> Result<Vec<Option<Value>>, Miss> {
+    /// Each part's data, or `None` where it was cut off. So is a part that fails by itself, whose failure is put in `unreadable`.
+    pub async fn ask_each(
+        &self,
+        parts: Vec<Part>,
+        unreadable: &mut Option<Failure>,
+    ) -> Result<Vec<Option<Value>>, Miss> {
         let (asked, replies): (Vec<_>, Vec<_>) = parts.into_iter().map(Asked::new).unzip();
         let _ = self.parts.send(asked);
         let mut data = Vec::with_capacity(replies.len());
         for reply in replies {
             data.push(
-                reply
+                match reply
                     .await
-                    .unwrap_or_else(|_| Err(Miss::Github(Failure::Unavailable("the query was dropped".into()))))?,
+                    .unwrap_or_else(|_| Err(Miss::Github(Failure::Unavailable("the query was dropped".into()))))
+                {
+                    Err(Miss::Alone(failure)) => {
+                        unreadable.get_or_insert(failure);
+                        None
+                    }
+                    reply => reply?,
+                },
             );
         }
         Ok(data)
+    }
+
+    /// Fails if any part does.
+    pub async fn ask(&self, parts: Vec<Part>) -> Result<Vec<Option<Value>>, Miss> {
+        let mut failure = None;
+        let data = self.ask_each(parts, &mut failure).await?;
+        failure.map_or(Ok(data), |failure| Err(Miss::Github(failure)))
     }
 
     /// Also says whose token this is, which costs no request of its own.

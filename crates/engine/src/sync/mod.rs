@@ -175,7 +175,6 @@ pub async fn work(engine: Arc<Engine>) {
                     let goes_on = last_gathered.is_some_and(|at: Instant| at.elapsed() < 2 * gathering);
                     gathering = if goes_on { LONGEST_GATHERING.min(2 * gathering) } else { SHORTEST_GATHERING };
                     hints_due = Some(Instant::now() + gathering);
-                    last_gathered = hints_due;
                 }
             }
             continue;
@@ -184,6 +183,7 @@ pub async fn work(engine: Arc<Engine>) {
         if let Err(problem) = &report {
             tracing::warn!("sync: {}", problem.redacted());
         }
+        last_gathered = if scope.takes_hints { Some(Instant::now()) } else { last_gathered };
         *syncs.running.lock().expect("not poisoned") = None;
         ended.cancel();
         askers.into_iter().for_each(|asker| drop(asker.send(report.clone())));

@@ -57,6 +57,7 @@ pub fn fingerprint(node: &Value) -> Digest {
         "isDraft",
         "isInMergeQueue",
         "reviewDecision",
+        "tags",
         "resolutions",
     ];
     Digest::of_value(&(fields.map(|field| &node[field]), &checked(node)["tally"]))
@@ -110,6 +111,7 @@ pub fn listed(node: &Value) -> Result<Item, Miss> {
         depends_on: vec![],
         calls: vec![],
         is_partial: true,
+        is_unlisted: false,
         fingerprint: fingerprint(node),
         pull: (node["__typename"] == "PullRequest").then(pull).transpose()?,
     })
@@ -257,6 +259,7 @@ pub fn runs(page: &Value) -> Vec<Run> {
             name: written(&run["name"]),
             workflow: run["workflow_id"].as_u64()?,
             event: text(&run["event"]),
+            attempt: run["run_attempt"].as_u64().unwrap_or(1),
             status: CheckStatus::of_run(status, run["conclusion"].as_str()),
         })
     };

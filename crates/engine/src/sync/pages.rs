@@ -73,7 +73,7 @@ fn unfinished(value: &Value, at: &str, found: &mut Vec<((String, String), Part)>
 }
 
 /// `nodes` is a list of issues and pull requests. All their next pages are asked for together.
-pub async fn finish_nested(line: &Line, nodes: &mut Value) -> Result<(), Miss> {
+pub async fn finish_nested(line: &Line, nodes: &mut Value, unreadable: &mut Option<Failure>) -> Result<(), Miss> {
     let mut cut = HashSet::new();
     for _ in 1..MOST_PAGES {
         let mut found = vec![];
@@ -82,7 +82,7 @@ pub async fn finish_nested(line: &Line, nodes: &mut Value) -> Result<(), Miss> {
         if parts.is_empty() {
             break;
         }
-        for ((owner, field), page) in places.into_iter().zip(line.ask(parts).await?) {
+        for ((owner, field), page) in places.into_iter().zip(line.ask_each(parts, unreadable).await?) {
             match page {
                 Some(mut page) => {
                     append(&mut nodes.pointer_mut(&owner).expect("found above")[&field], page[&field].take())?

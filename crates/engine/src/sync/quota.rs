@@ -25,6 +25,8 @@ pub fn share(is_asked_for: bool, is_optional: bool) -> u64 {
 #[derive(Clone)]
 pub enum Miss {
     Github(Failure),
+    /// GitHub answers other questions, and keeps failing on this one.
+    Alone(Failure),
     /// For this long, our share is used up.
     Spent(Duration),
 }
@@ -32,7 +34,7 @@ pub enum Miss {
 impl From<Miss> for Problem {
     fn from(miss: Miss) -> Self {
         match miss {
-            Miss::Github(failure) => failure.into(),
+            Miss::Github(failure) | Miss::Alone(failure) => failure.into(),
             Miss::Spent(wait) => {
                 let hint = format!(
                     "it is renewed in {} minutes; `[sync] discover` in config.toml can narrow what is read",
@@ -59,6 +61,8 @@ struct Window {
 pub struct Meter {
     windows: [Option<Window>; 2],
     resumes_at: Option<Timestamp>,
+    /// The size of query that worked after larger ones had not, and until when that is kept to.
+    pub capacity: Option<(usize, Timestamp)>,
 }
 
 impl Meter {
@@ -79,14 +83,13 @@ impl Meter {
     pub fn record(&mut self, resource: Resource, quota: Option<Quota>, cost: u64, now: Timestamp) {
         let slot = &mut self.windows[resource as usize];
         let earlier = slot.filter(|window| window.ends_at > now).map_or(0, |window| window.spent);
-        *slot = quota
-            .map(|Quota { limit, remaining, resets_at }| Window {
-                ends_at: resets_at,
-                limit,
-                remaining,
-                spent: earlier + cost,
-            })
-            .or(*slot);
+        let new = quota.map(|Quota { limit, remaining, resets_at }| Window {
+            ends_at: resets_at,
+            limit,
+            remaining,
+            spent: 0,
+        });
+        *slot = new.or(*slot).map(|window| Window { spent: earlier + cost, ..window });
     }
 
     pub fn hold(&mut self, wait: Duration, now: Timestamp) {

@@ -4,12 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use patchwright_core::Timestamp;
 use patchwright_core::id::RepositoryName;
-use patchwright_core::pull::CheckStatus;
 use patchwright_core::queue::item::{Detail, Run};
 use patchwright_core::queue::{Item, Snapshot};
 use patchwright_core::remote::Remote;
+use patchwright_core::{CommitId, Problem, Timestamp};
 use patchwright_github::Failure;
 use patchwright_github::api::Answer;
 use serde::{Deserialize, Serialize};
@@ -37,6 +36,7 @@ const WORKING_OUT: Duration = Duration::from_secs(2);
 pub struct Cursors {
     probe_tag: Option<String>,
     runs_tag: Option<String>,
+    has_runs: bool,
     /// The newest update to any issue or pull request, as the probe showed it before anything was read.
     newest: Option<Timestamp>,
     whole_at: Option<Timestamp>,
@@ -68,7 +68,7 @@ struct Wanted {
     is_unchanged: bool,
 }
 
-/// A repository that has issues or Actions turned off, or a token without that permission, refuses the request.
+/// A repository that has issues turned off may refuse the probe. Then the lists decide.
 fn if_offered(answer: Result<Option<Answer>, Miss>) -> Result<Option<Option<Answer>>, Miss> {
     match answer {
         Err(Miss::Github(Failure::Refused { status: 403 | 404 | 410, .. })) => Ok(None),
@@ -134,16 +134,34 @@ impl Refresh<'_> {
         let mut items =
             BTreeMap::from_iter(old.iter().flat_map(|old| &old.items).map(|item| (item.number, item.clone())));
         let (listed, is_partial) = self.list(&remote, &mut found, issues, &mut items).await?;
-        // Two changes within one second have the same time.
+        let commits = listed.iter().map(model::listed).collect::<Result<Vec<_>, _>>()?;
+        let commits = commits
+            .iter()
+            .chain(items.values().map(AsRef::as_ref).filter(|item| item.is_unlisted))
+            .flat_map(|item| &item.pull);
+        let (runs, has_runs) =
+            self.runs(&remote.name, old, &mut cursors, commits.map(|pull| &pull.commit).collect()).await?;
+        let known: HashSet<_> = old.iter().flat_map(|old| &old.runs).map(|run| (run.id, run.attempt)).collect();
+        let rerun: HashSet<_> =
+            runs.iter().filter(|run| !known.contains(&(run.id, run.attempt))).map(|run| &run.commit).collect();
+        // Counts do not show that one check has turned green and another red. Two changes within one second have the same time.
+        let may_have_swapped = |item: &Item| {
+            let pull = old.and_then(|old| old.item(item.number)?.pull.as_ref());
+            pull.is_some_and(|pull| !pull.checks.failed.is_empty() && rerun.contains(&pull.commit))
+        };
         let is_doubtful = |node: &Value, item: &Item| {
             is_whole
                 || model::has_many_threads(node)
                 || self.target.hinted.contains(&item.number)
-                || has_news && Some(item.updated_at) >= since
+                || has_news && since.is_some_and(|since| item.updated_at >= since)
+                || may_have_swapped(item)
         };
         let (mut wanted, mut ids) = (vec![], HashMap::new());
         for node in listed {
             let (listed, id) = (model::listed(&node)?, needed::<String>(&node["id"])?);
+            if let Some(old) = items.get_mut(&listed.number).filter(|old| old.is_unlisted).map(Arc::make_mut) {
+                (old.is_partial, old.is_unlisted) = (false, false);
+            }
             let same =
                 items.get_mut(&listed.number).filter(|old| !old.is_partial && old.fingerprint == listed.fingerprint);
             let is_unchanged = same.is_some();
@@ -161,9 +179,9 @@ impl Refresh<'_> {
             }
         }
         wanted.sort_by_key(|it| (it.is_unchanged, it.listed.pull.is_none(), std::cmp::Reverse(it.listed.updated_at)));
-        let (texts, are_all_read) = self.read_details(wanted, &mut items).await?;
+        let mut unreadable = None;
+        let (texts, are_all_read) = self.read_details(wanted, &mut items, &mut unreadable).await?;
         self.ask_again(old, &ids, &mut items).await?;
-        let runs = self.runs(&remote.name, old, &mut cursors, &items).await?;
 
         // What was in doubt and could not be read stays in doubt.
         if !are_all_read {
@@ -177,6 +195,8 @@ impl Refresh<'_> {
                 found["defaultBranchRef"]["target"]["statusCheckRollup"]["state"].as_str(),
                 Some("FAILURE" | "ERROR")
             ),
+            has_ci: has_runs || found["defaultBranchRef"]["target"]["statusCheckRollup"].is_object(),
+            unreadable: unreadable.map(|failure| Problem::from(failure).redacted().message),
             operator: viewer,
             read_at: began,
             is_partial,
@@ -238,7 +258,8 @@ impl Refresh<'_> {
             _ if listed.contains_key(number) => true,
             None => !lists_all_issues,
             Some(pull) if are_pulls_cut && pull.merged_at.is_none() => {
-                Arc::make_mut(item).is_partial = true;
+                let item = Arc::make_mut(item);
+                (item.is_unlisted, item.is_partial) = (item.is_unlisted || !item.is_partial, true);
                 true
             }
             Some(_) => false,
@@ -251,16 +272,19 @@ impl Refresh<'_> {
         &self,
         wanted: Vec<Wanted>,
         items: &mut BTreeMap<u64, Arc<Item>>,
+        unreadable: &mut Option<Failure>,
     ) -> Result<(HashMap<u64, Texts>, bool), Miss> {
         let (mut texts, mut are_all_read) = (HashMap::new(), true);
         for chunk in wanted.chunks(CHUNK) {
             let fragment = |item: &Item| {
                 item.pull.as_ref().map_or("Issue", |pull| if pull.merged_at.is_some() { "Merge" } else { "Pull" })
             };
-            let read =
-                self.line.ask(chunk.iter().map(|it| documents::node(&it.id, fragment(&it.listed))).collect()).await?;
+            let read = self
+                .line
+                .ask_each(chunk.iter().map(|it| documents::node(&it.id, fragment(&it.listed))).collect(), unreadable)
+                .await?;
             let mut read: Value = read.into_iter().map(Option::unwrap_or_default).collect();
-            finish_nested(self.line, &mut read).await?;
+            finish_nested(self.line, &mut read, unreadable).await?;
             for (Wanted { listed, is_unchanged, .. }, node) in chunk.iter().zip(read.as_array().into_iter().flatten()) {
                 let number = listed.number;
                 match node.is_object().then(|| model::whole(node)).transpose()? {
@@ -324,31 +348,39 @@ impl Refresh<'_> {
         Ok(())
     }
 
-    /// The newest hundred, and the finished ones known before, as far as they are on the items' commits.
+    /// The newest hundred and those known before, as far as they are on these commits. Also says whether there are any at all.
     async fn runs(
         &self,
         name: &RepositoryName,
         old: Option<&Snapshot>,
         cursors: &mut Cursors,
-        items: &BTreeMap<u64, Arc<Item>>,
-    ) -> Result<Vec<Run>, Miss> {
-        let commits: HashSet<_> = items.values().flat_map(|item| &item.pull).map(|pull| &pull.commit).collect();
+        commits: HashSet<&CommitId>,
+    ) -> Result<(Vec<Run>, bool), Miss> {
         let known: HashSet<_> =
             old.iter().flat_map(|old| &old.items).flat_map(|item| &item.pull).map(|pull| &pull.commit).collect();
         let mut runs = old.map(|old| old.runs.clone()).unwrap_or_default();
         if !commits.is_empty() {
             // Runs on a commit that was not of interest then were not kept.
             let tag = cursors.runs_tag.as_deref().filter(|_| !self.is_full && commits.is_subset(&known));
-            let path = format!("/repos/{name}/actions/runs?per_page=100&exclude_pull_requests=true");
-            if let Some(answer) = if_offered(self.line.get(&path, tag).await)?.flatten() {
-                runs.retain(|run| run.status != CheckStatus::Pending);
-                runs.extend(model::runs(&answer.json().map_err(Miss::Github)?));
-                cursors.runs_tag = answer.tag();
+            match self
+                .line
+                .get(&format!("/repos/{name}/actions/runs?per_page=100&exclude_pull_requests=true"), tag)
+                .await
+            {
+                // A server without Actions.
+                Err(Miss::Github(failure)) if failure.is_not_found() && cursors.runs_tag.is_none() => {}
+                answer => {
+                    if let Some(answer) = answer? {
+                        let newest = model::runs(&answer.json().map_err(Miss::Github)?);
+                        (cursors.runs_tag, cursors.has_runs) = (answer.tag(), !newest.is_empty());
+                        runs.extend(newest);
+                    }
+                }
             }
         }
         runs.retain(|run| commits.contains(&run.commit));
         runs.sort_by_key(|run| run.id);
         let newest = runs.into_iter().map(|run| ((run.commit.clone(), run.workflow, run.event.clone()), run));
-        Ok(BTreeMap::from_iter(newest).into_values().collect())
+        Ok((BTreeMap::from_iter(newest).into_values().collect(), cursors.has_runs))
     }
 }

@@ -57,7 +57,7 @@ impl Trouble {
         Self(
             Problem::new(
                 format!("you are not signed in to {host}{who}"),
-                format!("run `gh auth login --hostname {host}`, or set {variable}"),
+                format!("run `gh auth login --hostname {host}`, or set {variable}; GH_HOST chooses another host"),
             ),
             true,
         )
@@ -156,7 +156,9 @@ impl Round<'_> {
         }
 
         let is_asked = |name: &str| targets.all.iter().any(|target| target.followed_as.eq_ignore_ascii_case(name));
-        memory.unread.retain(|followed| !self.scope.is_all && !is_asked(&followed.name));
+        let is_ignored =
+            |name: &str| name.parse().is_ok_and(|it| self.settings.config.github(&it).is_ok_and(|own| own.ignore));
+        memory.unread.retain(|followed| !self.scope.is_all && !is_asked(&followed.name) && !is_ignored(&followed.name));
         // A name that was only mistyped to `sync` is not remembered.
         memory
             .unread
@@ -192,7 +194,12 @@ impl Round<'_> {
         if self.scope.is_all {
             self.engine.chosen(config)?.into_iter().for_each(|address| _ = targets.add(address, None));
             targets.add_held(|held| held.cursors.is_named);
-            for host in follow::hosts(config, self.engine.github.default_host().as_deref())? {
+            let mut hosts = follow::hosts(config, self.engine.github.default_host().as_deref())?;
+            // `GH_HOST` differs from shell to shell, so a host stays until the settings leave it out.
+            let earlier =
+                memory.discovered.iter().filter(|(_, pages)| config.sync.discover.is_none() && !pages.is_empty());
+            hosts.extend(earlier.filter_map(|(host, _)| host.parse().ok()));
+            for host in hosts {
                 let known = memory.discovered.entry(host.to_string()).or_default();
                 let pages = match self.login(&host, None).await? {
                     Some(line) => follow::discover(&line, known).await.map_err(|miss| Trouble::of(miss, &host, "")),

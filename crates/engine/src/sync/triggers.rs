@@ -5,10 +5,10 @@
 
 use std::sync::Arc;
 
-use patchwright_core::Timestamp;
 use patchwright_core::link::Address;
 use patchwright_core::queue::trigger::{Call, Trigger};
 use patchwright_core::queue::{Item, Snapshot};
+use patchwright_core::{Problem, Timestamp};
 use patchwright_protocol::call::NewTask;
 use patchwright_protocol::queue::Triggered;
 
@@ -105,14 +105,18 @@ impl Engine {
             (Address { number: Some(item.number), ..remote.into() }, self.settings("/".as_ref())?);
         let (reach, mut valid) = (self.reach_anew(&address, &settings).await?, None);
         for (index, call) in calls.iter().enumerate() {
-            if reach.is_writer(&remote.name, &call.by).await? == Some(true) {
+            let untold = || {
+                let message = format!("GitHub does not say whether {} has write access", call.by);
+                Problem::new(message, "it tells only someone who may push there, or an App")
+            };
+            if reach.is_writer(&remote.name, &call.by).await?.ok_or_else(untold)? {
                 valid = Some(call);
                 ids.swap(0, index);
                 break;
             }
         }
         let Some(call) = valid else {
-            return dismiss(ids, &calls[0], "is not known to have write access".into()).await;
+            return dismiss(ids, &calls[0], "has no write access".into()).await;
         };
         let wish = NewTask {
             directory: "/".into(),

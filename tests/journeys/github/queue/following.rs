@@ -68,7 +68,7 @@ fn a_renamed_repository_keeps_its_pins_and_a_vanished_one_fails_no_other() {
     github.rename(REPO, "acme/maths");
     ["acme/chosen", "acme/found"].iter().for_each(|name| github.delete_repository(name));
     for _ in 0..2 {
-        assert!(!hub.try_sync(&[]).0);
+        assert_has(&hub.screen(&["sync"]), "acme/chosen: GitHub cannot find it");
         assert_eq!(hub.followed(), ["acme/chosen", "acme/maths"]);
     }
 
@@ -109,6 +109,15 @@ fn a_token_comes_from_the_clients_environment_or_a_chosen_account_and_is_stored_
     assert!(
         stored.contains("My token is") && ![own, work, "a1a1a1a1".into()].iter().any(|secret| stored.contains(secret))
     );
+}
+
+#[test]
+fn a_shell_with_another_gh_host_loses_no_repository() {
+    let (mut hub, other) = (Hub::signed_in(), Hub::signed_in());
+    hub.sync();
+    hub.world.environment.insert("GH_HOST", other.github.host());
+    hub.sync();
+    assert_eq!(hub.followed(), [REPO]);
 }
 
 #[test]

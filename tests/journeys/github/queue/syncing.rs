@@ -97,6 +97,34 @@ fn each_change_that_no_probe_shows_leaves_ready_after_one_sync() {
 }
 
 #[test]
+fn a_pull_request_without_checks_is_ready_only_while_the_repository_shows_no_ci() {
+    let hub = Hub::signed_in();
+    let github = &hub.github;
+    github.push_as("ada", REPO, "topic", &[("a", "a")]);
+    github.review_as("maintainer", REPO, github.open_pull_as("ada", REPO, "topic", "main", "A", ""), "APPROVE", "");
+    hub.sync();
+    assert_eq!(hub.place(1), "ready: approved by maintainer; the repository shows no CI");
+
+    github.set_status(REPO, &github.tip(REPO, "main").unwrap(), "build", "success");
+    hub.sync();
+    assert_eq!(hub.place(1), "blocked: approved by maintainer; no check has reported");
+}
+
+#[test]
+fn a_rerun_that_moves_the_failure_to_another_check_is_noticed() {
+    let hub = Hub::signed_in();
+    let (github, number) = (&hub.github, hub.ready_pull("a"));
+    let (head, ci) = (hub.head(number), |head: &str, job, outcome| github.run_ci(REPO, head, job, outcome, ""));
+    let run = ci(&head, "lint", "failure");
+    hub.sync();
+
+    github.rerun_as("ada", REPO, run);
+    [("lint", "success"), ("build", "failure")].into_iter().for_each(|(job, outcome)| _ = ci(&head, job, outcome));
+    hub.sync();
+    assert_has(&hub.place(number), "failing: build;");
+}
+
+#[test]
 fn what_the_budget_cuts_off_is_partial_and_never_ready_and_the_next_sync_goes_on() {
     let hub = Hub::signed_in();
     let number = hub.ready_pull("many");
@@ -113,6 +141,12 @@ fn what_the_budget_cuts_off_is_partial_and_never_ready_and_the_next_sync_goes_on
     assert_eq!([(); 6].map(|()| partial()), [130, 105, 80, 55, 30, 5]);
     assert_has(&hub.screen(&["queue"]), "only partly read; the next sync goes on");
     assert_eq!((partial(), hub.queue(&[]).len()), (0, 131));
+
+    // What a listing did not reach is partial, and needs no second reading once one does.
+    hub.sync_settings("budget = 0");
+    assert_eq!(partial(), 31);
+    hub.sync_settings("budget = 1");
+    assert_eq!(partial(), 0);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use super::*;
 fn triggering(more: &str) -> Hub {
     let hub = Hub::signed_in();
     hub.add_agent("codex", &script(vec![scripted_fix()]));
-    let trigger = "labels = [\"Agent\"]\nassignees = [\"robot\"]\ncomments = true";
+    let trigger = "labels = [\"Agent\"]\nassignees = [\"@robot\"]\ncomments = true";
     hub.set(
         "policy.toml",
         &format!("[[trigger]]\nname = \"mine\"\nrepositories = [\"{}\"]\n{trigger}\n{more}", hub.key()),
@@ -67,7 +67,7 @@ fn nothing_triggers_until_policy_says_so_and_only_for_those_with_write_access() 
     hub.set("policy.toml", &policy);
     let screen = hub.screen(&["sync"]);
     assert_eq!(hub.tasks(), numbers[..3]);
-    assert_has(&screen, "helper labelled it \"agent\", and is not known to have write access");
+    assert_has(&screen, "helper labelled it \"agent\", and has no write access");
     assert_has(text(&hub.newest_task().show()["request"]), "keep it short");
 }
 
@@ -99,8 +99,10 @@ fn a_trigger_outlasts_an_outage_and_a_kill_while_its_task_is_being_made() {
     hub.configure("[sync]\npoll = false\n");
     hub.github.label_as("maintainer", REPO, hub.new_issue(), "agent");
 
-    hub.github.fault("GET", "/permission", 1, Fault::Fail(503));
-    assert_has(&hub.screen(&["sync"]), "no task could be made yet");
+    for status in [503, 403] {
+        hub.github.fault("GET", "/permission", 1, Fault::Fail(status));
+        assert_has(&hub.screen(&["sync"]), "no task could be made yet");
+    }
     hub.github.fault("GET", "/issues/1/comments", 1, Fault::Delay(std::time::Duration::from_secs(30)));
     hub.ask(&["sync", "--background"]);
     eventually("the last read", || hub.github.pending_faults() == 0);

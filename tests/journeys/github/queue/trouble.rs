@@ -23,7 +23,9 @@ fn a_failure_or_a_rate_limit_on_any_one_request_leaves_the_old_snapshot_whole() 
     assert!(requests >= 7, "every kind of request is among them");
 
     let (mut round, mut kept) = (0, 0);
-    for fault in [Fault::Fail(500), Fault::Fail(422), Fault::Fail(401), Fault::DropReply, Fault::Limited(0)] {
+    for fault in
+        [Fault::Fail(500), Fault::Fail(422), Fault::Fail(401), Fault::Fail(403), Fault::DropReply, Fault::Limited(0)]
+    {
         for skipped in 0..requests {
             let (old, words) = (contents(&hub), format!("change {round}."));
             [number, issue, 1].into_iter().for_each(|number| _ = github.comment_as("ada", REPO, number, &words));
@@ -32,7 +34,7 @@ fn a_failure_or_a_rate_limit_on_any_one_request_leaves_the_old_snapshot_whole() 
             assert_eq!(github.pending_faults(), 0, "request {skipped} was never made");
             round += 1;
 
-            // A query that may have been too large is asked again in halves, and a failed discovery stops nothing.
+            // A query that may have been too large is asked again in halves, and a failed discovery or probe stops nothing.
             let own = report["repositories"].as_array().unwrap().iter().find(|it| it["name"] == hub.key()).unwrap();
             if own["problem"].is_null() {
                 assert_eq!(contents(&hub).iter().filter(|item| item.contains(&words)).count(), 3, "{report}");
@@ -45,7 +47,7 @@ fn a_failure_or_a_rate_limit_on_any_one_request_leaves_the_old_snapshot_whole() 
             assert_has(&hub.place(number), text(&own["problem"]["message"]));
         }
     }
-    assert!(kept >= 3 * (requests - 1), "only {kept} of {round} failed");
+    assert!(kept >= 4 * (requests - 2), "only {kept} of {round} failed");
     hub.sync();
     assert_has(&hub.place(number), "ready");
 }
@@ -96,6 +98,31 @@ fn a_query_that_times_out_is_asked_again_in_halves() {
     let queries = hub.github.exchanges().into_iter().filter_map(|it| it.request["query"].as_str().map(String::from));
     let sizes: Vec<_> = queries.map(|query| query.matches("{ ...Pull }").count()).filter(|size| *size > 0).collect();
     assert_eq!((sizes, hub.queue(&["not:partial"]).len()), (vec![25, 12, 6, 6, 6, 6, 1], 25));
+}
+
+#[test]
+fn a_page_that_is_too_much_is_halved_and_one_unreadable_pull_request_harms_no_other() {
+    for poison in [Fault::Fail(502), Fault::Exhausted] {
+        let hub = Hub::signed_in();
+        let (github, id) = (&hub.github, 1_000);
+        fill(github, REPO, 120);
+        hub.add_repository("acme/other");
+        fill(github, "acme/other", 3);
+        github.fault("POST", "pullRequests(first: 100,", usize::MAX, poison.clone());
+        github.fault("POST", &format!("PR_{id}_7\\\""), usize::MAX, poison);
+
+        assert_has(&hub.screen(&["sync"]), "lists what could not be read. GitHub is not available");
+        assert_eq!((hub.numbers(&["is:partial"]), hub.queue(&[]).len()), (vec![7], 123));
+    }
+}
+
+#[test]
+fn an_outage_in_the_middle_of_the_details_stores_nothing_and_is_given_up_on_soon() {
+    let hub = Hub::signed_in();
+    fill(&hub.github, REPO, 100);
+    hub.github.fault("POST", "fragment Pull on", usize::MAX, Fault::Fail(503));
+    let (succeeded, report) = hub.try_sync(&[]);
+    assert!(!succeeded && report["requests"].as_u64() < Some(20) && hub.queue(&[]).is_empty(), "{report}");
 }
 
 #[test]

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
 
+use patchwright_practice::github::Fault;
 use serde_json::json;
 
 use super::*;
@@ -194,6 +196,28 @@ fn a_burst_is_one_reason_to_read_again_and_a_payload_is_believed_in_nothing() {
     eventually("the queue to follow", || hub.place(number).contains("failing: job 0, job 1, job 2 and 37 more"));
     let reads = &github.exchanges()[before..];
     assert!(reads.len() <= 8 && reads.iter().all(|read| !read.path.contains("other")), "{} requests", reads.len());
+}
+
+#[test]
+fn the_reads_after_a_webhook_come_ever_more_slowly_while_they_fail() {
+    let hub = Hub::signed_in();
+    let (github, relay) = (&hub.github, hub.listen());
+    hub.sync();
+    github.set_webhook(&relay.url(), SECRET);
+    let began = std::sync::Arc::new(Mutex::new(vec![]));
+    let noting = began.clone();
+    let faults = [
+        Fault::before(move |_| noting.lock().unwrap().push(Instant::now())),
+        Fault::Delay(Duration::from_millis(1_100)),
+        Fault::Fail(503),
+    ];
+    faults.into_iter().for_each(|fault| github.fault("GET", "/issues?", 3, fault));
+
+    hub.issue();
+    eventually("the fourth try", || hub.queue(&[]).len() == 1);
+
+    let began = began.lock().unwrap();
+    assert!(began[1] - began[0] >= Duration::from_millis(2_100) && began[2] - began[1] >= Duration::from_millis(3_100));
 }
 
 #[test]
