@@ -8,6 +8,7 @@ mod awkward;
 mod bad_input;
 mod boundaries;
 mod commits;
+mod concerns;
 mod confinement;
 mod control;
 mod github;

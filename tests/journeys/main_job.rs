@@ -253,7 +253,7 @@ fn secrets_and_content_stay_out_of_the_log_but_a_diff_is_never_redacted() {
         id: text(&world.ask(&["task", "new", &format!("use {secret}\nSECOND-LINE")])["id"]).into(),
         world: &world,
     };
-    task.advance("awaitingDeliveryApproval");
+    assert_has(&task.stops_as("blocked"), "a commit holds a token");
 
     assert_has(&task.log(), "PRIVATE-WORDS [redacted]");
     assert_has(&world.screen(&["task", "diff", &task.id]), &secret);

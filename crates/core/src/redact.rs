@@ -24,6 +24,9 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("the patterns are tested")
 }
 
+/// So many of the first shapes have a form that nothing but a credential has.
+const CERTAIN: usize = 3;
+
 static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
     let shape = |pattern: &str, is_secret| Shape { pattern: regex(pattern), is_secret };
     let issued = [
@@ -89,6 +92,36 @@ fn is_identifier(value: &str) -> bool {
 
 fn is_placeholder(value: &str) -> bool {
     value.starts_with(['$', '<', '{', '%', '*', '[']) || value.starts_with("...")
+}
+
+/// One credential in a file.
+pub struct Secret<'a> {
+    /// Of a private key, its first line.
+    pub text: &'a str,
+    pub line: usize,
+    pub is_certain: bool,
+}
+
+/// In the order of the text.
+pub fn secrets(text: &str) -> Vec<Secret<'_>> {
+    let mut found = vec![];
+    for (place, shape) in SHAPES.iter().enumerate() {
+        let secrets = shape.pattern.captures_iter(text).filter(shape.is_secret).filter_map(|found| found.name("s"));
+        found.extend(secrets.map(|secret| (secret.start(), secret.as_str(), place < CERTAIN)));
+    }
+    for start in KEY_START.find_iter(text) {
+        // An encrypted key has a few lines of headers first.
+        let near = &text[..text.floor_char_boundary(start.end() + 300)];
+        found.extend(KEY_BODY.find_at(near, start.end()).map(|body| (body.start(), body.as_str(), true)));
+    }
+    found.sort_by_key(|(start, _, is_certain)| (*start, !is_certain));
+    found.dedup_by_key(|(start, ..)| *start);
+    let (mut line, mut counted) = (1, 0);
+    let secret = |(start, secret, is_certain): (usize, _, _)| {
+        line += text[std::mem::replace(&mut counted, start)..start].matches('\n').count();
+        Secret { text: secret, line, is_certain }
+    };
+    found.into_iter().map(secret).collect()
 }
 
 fn redact_shapes(text: &str) -> Cow<'_, str> {

@@ -95,6 +95,8 @@ impl RepositoryFile {
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub default_agent: Option<String>,
+    /// The fingerprints of tokens and keys that may be delivered.
+    pub harmless_secrets: Vec<String>,
     pub agents: BTreeMap<String, AgentSettings>,
     pub budget: Budget,
     pub sandbox: SandboxSettings,

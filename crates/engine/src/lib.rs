@@ -3,6 +3,7 @@
 mod admission;
 mod agent;
 mod board;
+mod concerns;
 mod doctor;
 mod driver;
 mod engine;

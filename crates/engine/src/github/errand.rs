@@ -208,6 +208,8 @@ impl Resolver<'_> {
                 let (mut paths, own) = (since(known.clone()).await?, HashSet::<String>::from_iter(since(trunk).await?));
                 paths.retain(|path| own.contains(path));
                 self.flags = self.place.settings.policy.permit_changes(paths)?;
+                let harmless = &self.place.settings.config.harmless_secrets;
+                self.flags.extend(crate::concerns::secrets::screen(&self.mirror, commits.clone(), harmless).await?);
                 let Cargo { workflows, uploads } = self.mirror.cargo(&clone, commits, &[&self.remote]).await?;
                 Mutation::Push { branch, from: from.map(|_| known), to, rewinds, workflows, uploads }
             }

@@ -9,6 +9,7 @@ pub mod mirror;
 pub mod operator;
 pub mod remote;
 pub mod snapshot;
+pub mod versions;
 pub mod write;
 
 use std::path::Path;

@@ -1,5 +1,6 @@
 //! Works out a delivery and a merge in the operator's own repository. It only reads that repository.
 
+use patchwright_core::contract::Plan;
 use patchwright_core::policy::Capability;
 use patchwright_core::preview::{Action, Change, Landing};
 use patchwright_core::problem::some_of;
@@ -8,12 +9,13 @@ use patchwright_core::task::{Proposal, Report};
 use patchwright_core::{CommitId, Problem};
 
 use super::commit;
+use crate::concerns::{Concerns, outside_plan, secrets};
 use crate::failure::{Result, expected};
 use crate::job::Job;
 use crate::repo::checkout::Purpose;
 
-/// What the sheet must point out about the files. Refuses those that policy denies.
-pub async fn flags(job: &Job, since: &CommitId, change: &Change) -> Result<Vec<String>> {
+/// What the sheet must point out about the files. Refuses those that policy denies, and secrets in the commits to be sent.
+pub async fn flags(job: &Job, since: &CommitId, change: &Change, commits: &[CommitId]) -> Result<Vec<String>> {
     let mirror = job.mirror();
     let mut paths = mirror.changed_paths((since.clone(), change.head.clone())).await?;
     // What a merge of the base brought in is not the task's.
@@ -24,8 +26,16 @@ pub async fn flags(job: &Job, since: &CommitId, change: &Change) -> Result<Vec<S
     }
     let steer =
         format!("`patchwright task steer {}` can tell the agent to undo that; or change policy.toml", job.task.id);
+    let plan = job.contract()?.plan.clone();
+    let plan: Option<Plan> = job.engine.store.read(move |texts| plan.map(|plan| texts.json(&plan)).transpose()).await?;
+    let unplanned = plan.and_then(|plan| outside_plan(&plan, &paths));
     let mut flags =
         job.settings()?.policy.permit_changes(paths).map_err(|denial| Problem::new(denial.message, steer))?;
+    let (secrets, concerns) = tokio::try_join!(
+        secrets::screen(&mirror, commits.into(), &job.settings()?.config.harmless_secrets),
+        mirror.fold_versions((change.base.clone(), change.head.clone()), Concerns::new(job.contract()?), Concerns::add)
+    )?;
+    flags.extend(secrets.into_iter().chain(concerns.flags()).chain(unplanned).map(|flag| redact(&flag)));
     let left_out = job.checkout(Purpose::Work).left_out().await.unwrap_or_default();
     flags.extend(
         (!left_out.is_empty())
@@ -42,7 +52,8 @@ pub async fn propose_locally(job: &Job, instead: Option<Problem>) -> Result<()> 
         let base = mirror.fetch(&repository, &contract.base_branch, task.id.as_str()).await?;
         return job.report(Report::Conflict { base }).await;
     }
-    let mut flags = flags(job, &change.base, change).await?;
+    let commits = mirror.commits_between(&change.base, &change.head).await?;
+    let mut flags = flags(job, &change.base, change, &commits).await?;
     flags.extend(instead.map(|why| format!("this goes only to your clone, since {}; {}", why.message, why.hint)));
     if let Some(delivered) = &task.delivered
         && !mirror.is_ancestor(delivered, &change.head).await?
@@ -63,7 +74,6 @@ pub async fn propose_locally(job: &Job, instead: Option<Problem>) -> Result<()> 
     };
     job.permit(&action)?;
     let actions = Vec::from_iter((task.delivered.as_ref() != Some(&change.head)).then_some(action));
-    let commits = mirror.commits_between(&change.base, &change.head).await?;
     job.report(Report::Proposed(Proposal { base: change.base.clone(), commits, flags, actions })).await
 }
 

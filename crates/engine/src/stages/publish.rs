@@ -67,7 +67,7 @@ pub async fn propose(job: &Job, link: &Link) -> Result<()> {
     if task.only_reviews() {
         writes.push((&reach, &link.remote, publisher.review(&base).await?));
     } else {
-        flags = deliver::flags(job, task.delivered.as_ref().unwrap_or(&base), change).await?;
+        flags = deliver::flags(job, task.delivered.as_ref().unwrap_or(&base), change, &commits).await?;
         if task.delivered.as_ref() != Some(&change.head) {
             let (branch, from) = (contract.branch.clone(), task.delivered.clone());
             let Cargo { mut workflows, uploads } =
