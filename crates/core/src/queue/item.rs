@@ -89,7 +89,7 @@ pub struct Item {
     pub calls: Vec<Call>,
     /// Something of it was cut off, so it is neither passing nor approved.
     pub is_partial: bool,
-    /// It is partial only because a listing was cut off before it, so its details may still hold.
+    /// It is partial only because a listing was cut off before it or its runs are hidden, so its details may still hold.
     pub is_unlisted: bool,
     /// Of what a cheap listing shows, which tells when to read it again.
     pub fingerprint: Digest,

@@ -15,14 +15,13 @@ const MOST: usize = 100;
 /// Templates keep their examples in comments and code.
 static NOT_SAID: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)<!--.*?-->|```.*?```|`[^`\n]*`").expect("tested"));
 static ONE: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!("(?i){ISSUE}")).expect("tested"));
-/// The references follow in a sentence, or as a list below.
+static LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\[[^\]\n]*\]\((?<target>[^)\s]*)\)").expect("tested"));
+/// A reference follows at once, and the rest of its sentence may hold more. Or a list follows.
 static DEPENDENCY: LazyLock<Regex> = LazyLock::new(|| {
-    let (words, between) = (
-        r"depend(?:s|ent|ing)?[ -](?:up)?on|blocked[ -](?:by|on)|stacked on|on top of",
-        r"[\s:,*_&+<>()\[\]-]|\[x\]|\[[^\]\n]*\]\(|[0-9]+[.)]|and|PRs?|issues?|pull requests?",
-    );
-    let negation = r"(?<not>(?:not|no longer|n't)\s+)?";
-    Regex::new(&format!(r"(?i){negation}(?-u:\b)(?:{words})(?:(?:{between})*(?:{ISSUE}))+")).expect("tested")
+    let words = r"(?<not>(?:not|no longer|n['’]t)[ \t]+)?(?-u:\b)(?:depend(?:s|ent|ing)?[ -](?:up)?on|blocked[ -](?:by|on)|stacked on|on top of)";
+    let sentence = format!(r"(?:[\s:*_<(]|PRs?|issues?|pull requests?)*(?:{ISSUE})(?:[^.;!?\n]|[.?][^\s])*");
+    let list = r"[ \t:*_]*\s*(?:\n[ \t]*(?:[-*+]|[0-9]+[.)])[ \t][^\n]*)+";
+    Regex::new(&format!("(?i){words}(?:(?<list>{list})|{sentence})")).expect("tested")
 });
 
 /// On the host of the text that holds it.
@@ -49,10 +48,15 @@ fn distinct(found: impl Iterator<Item = Reference>) -> Vec<Reference> {
 
 pub fn dependencies(body: &str) -> Vec<Reference> {
     let said = NOT_SAID.replace_all(body, "");
-    let phrases = DEPENDENCY.captures_iter(&said).filter(|phrase| phrase.name("not").is_none());
-    distinct(
-        phrases.flat_map(|phrase| ONE.find_iter(phrase.get_match().as_str())).filter_map(|one| parse(one.as_str())),
-    )
+    let said = LINK.replace_all(&said, "$target ");
+    let named = |phrase: regex::Captures<'_>| -> Vec<_> {
+        let text = phrase.get_match().as_str();
+        match phrase.name("list") {
+            Some(_) => text.lines().filter_map(|item| parse(ONE.find(item)?.as_str())).collect(),
+            None => ONE.find_iter(text).filter_map(|one| parse(one.as_str())).collect(),
+        }
+    };
+    distinct(DEPENDENCY.captures_iter(&said).filter(|phrase| phrase.name("not").is_none()).flat_map(named))
 }
 
 pub fn closed_by(body: &str) -> Vec<Reference> {
@@ -70,10 +74,13 @@ mod tests {
             ("**Blocked by:** #3, #4 and acme/api#5; see #6", "3 4 acme/api#5"),
             ("depends on\r\n- [ ] #1\r\n- [x] https://github.com/acme/api/pull/2\r\n\r\nFixes #9", "1 acme/api#2"),
             ("Stacked on PR #7, depends-on: GH-7", "7"),
+            ("Blocked on [#1](https://github.com/a/b/pull/1), [the fix](https://github.com/a/b/pull/2)", "a/b#1 a/b#2"),
+            ("Depends on:\n- #9 parser, like #8\n- #1 lexer\nSee #7", "1 9"),
             (
-                "Blocked on [#1](https://github.com/a/b/pull/1), [the fix](https://github.com/a/b/pull/2)",
-                "1 a/b#1 a/b#2",
+                "Breaking: probably not\n\nDepends on #9 (merged), https://github.com/a/b/pull/2/files and #1. See #7",
+                "1 9 a/b#2",
             ),
+            ("Doesn’t depend on #1", ""),
             ("Depends on <https://github.com/a/b/pull/1> (#2) and pull request #3", "2 3 a/b#1"),
             ("Depends on:\n1. #4\n2. #5", "4 5"),
             ("No longer blocked by #1. It isn't blocked by #2. Unblocked by #3.", ""),

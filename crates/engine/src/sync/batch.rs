@@ -16,8 +16,10 @@ use crate::machine::now;
 const CAPACITY: usize = 100;
 const LEAST_CAPACITY: usize = 12;
 const HALVED_FOR: Duration = Duration::from_secs(60 * 60);
-/// After this many failed queries in a row, it is an outage and not the size or one of the parts.
-const MOST_FAILURES: usize = 7;
+/// After each so many failed queries in a row, the smallest possible one shows whether it is an outage.
+const SUSPECT_AFTER: usize = 4;
+/// In one round. Past this, what fails is not tried again.
+const MOST_FAILURES: usize = 40;
 
 /// One field at the root of a query.
 pub struct Part {
@@ -65,8 +67,8 @@ pub async fn serve(wire: Wire, mut asked: mpsc::UnboundedReceiver<Vec<Asked>>) {
         .get(&wire.owner)
         .and_then(|meter| meter.capacity)
         .filter(|(_, until)| *until > now());
-    let (mut waiting, mut capacity, mut failures) =
-        (VecDeque::new(), learnt.map_or(CAPACITY, |(capacity, _)| capacity), 0);
+    let (mut waiting, mut capacity, mut failures, mut in_all) =
+        (VecDeque::new(), learnt.map_or(CAPACITY, |(capacity, _)| capacity), 0, 0);
     loop {
         if waiting.is_empty() {
             let Some(more) = asked.recv().await else { return };
@@ -86,12 +88,14 @@ pub async fn serve(wire: Wire, mut asked: mpsc::UnboundedReceiver<Vec<Asked>>) {
             .as_ref()
             .ok()
             .is_none_or(|(_, failed)| failed.iter().any(|(_, it)| matches!(it, Failure::Unavailable(_))));
-        if !was_too_much && failures > 0 {
+        if !was_too_much && failures > 1 {
             wire.account.tally().meters.entry(wire.owner.clone()).or_default().capacity =
                 Some((capacity, now().plus(HALVED_FOR)));
         }
         failures = if was_too_much { failures + 1 } else { 0 };
-        let is_outage = sent.is_err() && failures >= MOST_FAILURES;
+        in_all += usize::from(was_too_much);
+        let is_suspect = matches!(sent, Err(Failure::Unavailable(_))) && failures % SUSPECT_AFTER == 0;
+        let is_outage = is_suspect && send(&wire, &documents::query("")).await.is_err();
         for (index, mut asked) in batch.into_iter().enumerate() {
             let alias = format!("p{index}");
             let (failure, is_its_own) = match &mut sent {
@@ -106,7 +110,9 @@ pub async fn serve(wire: Wire, mut asked: mpsc::UnboundedReceiver<Vec<Asked>>) {
             };
             match failure {
                 Failure::Unavailable(_)
-                    if is_its_own && (capacity > LEAST_CAPACITY || is_shared || !asked.0.goes_alone) =>
+                    if is_its_own
+                        && in_all < MOST_FAILURES
+                        && (capacity > LEAST_CAPACITY || is_shared || !asked.0.goes_alone) =>
                 {
                     asked.0.goes_alone = capacity <= LEAST_CAPACITY;
                     again.push(asked);
@@ -124,7 +130,8 @@ pub async fn serve(wire: Wire, mut asked: mpsc::UnboundedReceiver<Vec<Asked>>) {
             let miss = Miss::Github(sent.expect_err("it has failed"));
             waiting.drain(..).for_each(|asked| asked.answer(Err(miss.clone())));
         }
-        capacity = if was_too_much && !again.is_empty() { LEAST_CAPACITY.max(capacity / 2) } else { capacity };
+        // Once can be chance.
+        capacity = if failures > 1 && !again.is_empty() { LEAST_CAPACITY.max(capacity / 2) } else { capacity };
         again.into_iter().rev().for_each(|asked| waiting.push_front(asked));
     }
 }

@@ -248,21 +248,22 @@ fn calls(node: &Value, item: &Item) -> Result<Vec<Call>, Miss> {
     all.filter_map(call).collect()
 }
 
-/// The runs in a page of REST. One that makes no sense is left out, since its jobs still show as checks.
+/// As REST shows it. One that makes no sense is left out, since its jobs still show as checks.
+pub fn run(run: &Value) -> Option<Run> {
+    // It waits for a maintainer's approval, and has not failed.
+    let status = run["status"].as_str().filter(|_| run["conclusion"] != "action_required");
+    Some(Run {
+        id: run["id"].as_u64()?,
+        commit: run["head_sha"].as_str()?.parse().ok()?,
+        name: written(&run["name"]),
+        workflow: run["workflow_id"].as_u64()?,
+        event: text(&run["event"]),
+        attempt: run["run_attempt"].as_u64().unwrap_or(1),
+        status: CheckStatus::of_run(status, run["conclusion"].as_str()),
+    })
+}
+
 pub fn runs(page: &Value) -> Vec<Run> {
-    let run = |run: &Value| {
-        // It waits for a maintainer's approval, and has not failed.
-        let status = run["status"].as_str().filter(|_| run["conclusion"] != "action_required");
-        Some(Run {
-            id: run["id"].as_u64()?,
-            commit: run["head_sha"].as_str()?.parse().ok()?,
-            name: written(&run["name"]),
-            workflow: run["workflow_id"].as_u64()?,
-            event: text(&run["event"]),
-            attempt: run["run_attempt"].as_u64().unwrap_or(1),
-            status: CheckStatus::of_run(status, run["conclusion"].as_str()),
-        })
-    };
     page["workflow_runs"].as_array().into_iter().flatten().filter_map(run).collect()
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use patchwright_core::id::RepositoryName;
+use patchwright_core::pull::CheckStatus;
 use patchwright_core::queue::item::{Detail, Run};
 use patchwright_core::queue::{Item, Snapshot};
 use patchwright_core::remote::Remote;
@@ -25,6 +26,7 @@ use crate::store::queue::Texts;
 
 /// No probe shows an edited comment or a deleted issue, so this often everything is read again.
 const WHOLE_EVERY: Duration = Duration::from_secs(6 * 60 * 60);
+const MOST_RUNS_ASKED: usize = 20;
 /// How many details are in memory as JSON at once.
 const CHUNK: usize = 200;
 /// Asking makes GitHub work out whether a pull request can be merged. This is how long it is given.
@@ -74,6 +76,12 @@ fn if_offered(answer: Result<Option<Answer>, Miss>) -> Result<Option<Option<Answ
         Err(Miss::Github(Failure::Refused { status: 403 | 404 | 410, .. })) => Ok(None),
         answer => answer.map(Some),
     }
+}
+
+/// Makes it partial until it is next listed, and keeps its details.
+fn set_aside(item: &mut Arc<Item>) {
+    let item = Arc::make_mut(item);
+    (item.is_unlisted, item.is_partial) = (item.is_unlisted || !item.is_partial, true);
 }
 
 impl Refresh<'_> {
@@ -139,7 +147,7 @@ impl Refresh<'_> {
             .iter()
             .chain(items.values().map(AsRef::as_ref).filter(|item| item.is_unlisted))
             .flat_map(|item| &item.pull);
-        let (runs, has_runs) =
+        let (runs, refusal) =
             self.runs(&remote.name, old, &mut cursors, commits.map(|pull| &pull.commit).collect()).await?;
         let known: HashSet<_> = old.iter().flat_map(|old| &old.runs).map(|run| (run.id, run.attempt)).collect();
         let rerun: HashSet<_> =
@@ -150,8 +158,7 @@ impl Refresh<'_> {
             pull.is_some_and(|pull| !pull.checks.failed.is_empty() && rerun.contains(&pull.commit))
         };
         let is_doubtful = |node: &Value, item: &Item| {
-            is_whole
-                || model::has_many_threads(node)
+            model::has_many_threads(node)
                 || self.target.hinted.contains(&item.number)
                 || has_news && since.is_some_and(|since| item.updated_at >= since)
                 || may_have_swapped(item)
@@ -174,19 +181,20 @@ impl Refresh<'_> {
                 Arc::make_mut(old).pull.iter_mut().for_each(|pull| model::set_mergeability(pull, &node));
             }
             ids.extend(listed.pull.as_ref().map(|_| (listed.number, id.clone())));
-            if !is_unchanged || is_doubtful(&node, &listed) {
+            let is_unchanged = is_unchanged && !is_doubtful(&node, &listed);
+            if !is_unchanged || is_whole {
                 wanted.push(Wanted { id, listed, is_unchanged });
             }
         }
         wanted.sort_by_key(|it| (it.is_unchanged, it.listed.pull.is_none(), std::cmp::Reverse(it.listed.updated_at)));
         let mut unreadable = None;
-        let (texts, are_all_read) = self.read_details(wanted, &mut items, &mut unreadable).await?;
+        let texts = self.read_details(wanted, &mut items, &mut unreadable).await?;
         self.ask_again(old, &ids, &mut items).await?;
 
-        // What was in doubt and could not be read stays in doubt.
-        if !are_all_read {
-            (cursors.probe_tag, cursors.newest) = (None, since);
+        if refusal.is_some() {
+            items.values_mut().filter(|item| item.pull.is_some()).for_each(set_aside);
         }
+        let unreadable = unreadable.map(|failure| Problem::from(failure).redacted().message).or(refusal);
         cursors.whole_at = if is_whole { Some(began) } else { cursors.whole_at };
         let snapshot = Snapshot {
             remote,
@@ -195,8 +203,8 @@ impl Refresh<'_> {
                 found["defaultBranchRef"]["target"]["statusCheckRollup"]["state"].as_str(),
                 Some("FAILURE" | "ERROR")
             ),
-            has_ci: has_runs || found["defaultBranchRef"]["target"]["statusCheckRollup"].is_object(),
-            unreadable: unreadable.map(|failure| Problem::from(failure).redacted().message),
+            has_ci: cursors.has_runs || found["defaultBranchRef"]["target"]["statusCheckRollup"].is_object(),
+            unreadable: unreadable.filter(|_| items.values().any(|item| item.is_partial)),
             operator: viewer,
             read_at: began,
             is_partial,
@@ -258,8 +266,7 @@ impl Refresh<'_> {
             _ if listed.contains_key(number) => true,
             None => !lists_all_issues,
             Some(pull) if are_pulls_cut && pull.merged_at.is_none() => {
-                let item = Arc::make_mut(item);
-                (item.is_unlisted, item.is_partial) = (item.is_unlisted || !item.is_partial, true);
+                set_aside(item);
                 true
             }
             Some(_) => false,
@@ -267,14 +274,13 @@ impl Refresh<'_> {
         Ok((listed.into_values().collect(), are_pulls_cut || are_issues_cut))
     }
 
-    /// Also says whether none was cut off.
     async fn read_details(
         &self,
         wanted: Vec<Wanted>,
         items: &mut BTreeMap<u64, Arc<Item>>,
         unreadable: &mut Option<Failure>,
-    ) -> Result<(HashMap<u64, Texts>, bool), Miss> {
-        let (mut texts, mut are_all_read) = (HashMap::new(), true);
+    ) -> Result<HashMap<u64, Texts>, Miss> {
+        let mut texts = HashMap::new();
         for chunk in wanted.chunks(CHUNK) {
             let fragment = |item: &Item| {
                 item.pull.as_ref().map_or("Issue", |pull| if pull.merged_at.is_some() { "Merge" } else { "Pull" })
@@ -296,7 +302,7 @@ impl Refresh<'_> {
                         texts.insert(number, Texts::new(&item, &detail));
                         items.insert(number, Arc::new(item));
                     }
-                    _ if *is_unchanged => are_all_read = false,
+                    _ if *is_unchanged => {}
                     // What is known of it is better than nothing, and decides nothing.
                     _ => {
                         let mut item = listed.clone();
@@ -312,7 +318,7 @@ impl Refresh<'_> {
                 }
             }
         }
-        Ok((texts, are_all_read))
+        Ok(texts)
     }
 
     /// About those whose mergeability has only just become unknown.
@@ -348,14 +354,14 @@ impl Refresh<'_> {
         Ok(())
     }
 
-    /// The newest hundred and those known before, as far as they are on these commits. Also says whether there are any at all.
+    /// The newest hundred and those known before, as far as they are on these commits. Or why a token has never been shown any.
     async fn runs(
         &self,
         name: &RepositoryName,
         old: Option<&Snapshot>,
         cursors: &mut Cursors,
         commits: HashSet<&CommitId>,
-    ) -> Result<(Vec<Run>, bool), Miss> {
+    ) -> Result<(Vec<Run>, Option<String>), Miss> {
         let known: HashSet<_> =
             old.iter().flat_map(|old| &old.items).flat_map(|item| &item.pull).map(|pull| &pull.commit).collect();
         let mut runs = old.map(|old| old.runs.clone()).unwrap_or_default();
@@ -369,10 +375,28 @@ impl Refresh<'_> {
             {
                 // A server without Actions.
                 Err(Miss::Github(failure)) if failure.is_not_found() && cursors.runs_tag.is_none() => {}
+                Err(Miss::Github(Failure::Refused { status: 403, message })) if cursors.runs_tag.is_none() => {
+                    return Ok((vec![], Some(format!("The token may not read its Actions runs: {message}"))));
+                }
                 answer => {
                     if let Some(answer) = answer? {
                         let newest = model::runs(&answer.json().map_err(Miss::Github)?);
                         (cursors.runs_tag, cursors.has_runs) = (answer.tag(), !newest.is_empty());
+                        // One that was unfinished when it left the newest hundred may have ended since.
+                        let is_left = |run: &&mut Run| {
+                            run.status == CheckStatus::Pending
+                                && commits.contains(&run.commit)
+                                && newest.iter().all(|new| new.id != run.id)
+                        };
+                        for run in runs.iter_mut().filter(is_left).take(MOST_RUNS_ASKED) {
+                            let again = if_offered(
+                                self.line.get(&format!("/repos/{name}/actions/runs/{}", run.id), None).await,
+                            )?
+                            .flatten();
+                            let again: Option<Value> =
+                                again.map(|answer| answer.json()).transpose().map_err(Miss::Github)?;
+                            again.as_ref().and_then(model::run).into_iter().for_each(|again| *run = again);
+                        }
                         runs.extend(newest);
                     }
                 }
@@ -381,6 +405,6 @@ impl Refresh<'_> {
         runs.retain(|run| commits.contains(&run.commit));
         runs.sort_by_key(|run| run.id);
         let newest = runs.into_iter().map(|run| ((run.commit.clone(), run.workflow, run.event.clone()), run));
-        Ok((BTreeMap::from_iter(newest).into_values().collect(), cursors.has_runs))
+        Ok((BTreeMap::from_iter(newest).into_values().collect(), None))
     }
 }

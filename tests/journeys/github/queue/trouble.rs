@@ -92,12 +92,12 @@ fn most_of_the_quota_is_left_to_the_operator() {
 fn a_query_that_times_out_is_asked_again_in_halves() {
     let hub = Hub::signed_in();
     fill(&hub.github, REPO, 25);
-    hub.github.fault("POST", "fragment Pull on", 2, Fault::Fail(502));
+    hub.github.fault("POST", "fragment Pull on", 3, Fault::Fail(502));
     hub.sync();
 
     let queries = hub.github.exchanges().into_iter().filter_map(|it| it.request["query"].as_str().map(String::from));
     let sizes: Vec<_> = queries.map(|query| query.matches("{ ...Pull }").count()).filter(|size| *size > 0).collect();
-    assert_eq!((sizes, hub.queue(&["not:partial"]).len()), (vec![25, 12, 6, 6, 6, 6, 1], 25));
+    assert_eq!((sizes, hub.queue(&["not:partial"]).len()), (vec![25, 25, 12, 6, 6, 6, 6, 1], 25));
 }
 
 #[test]
@@ -109,10 +109,10 @@ fn a_page_that_is_too_much_is_halved_and_one_unreadable_pull_request_harms_no_ot
         hub.add_repository("acme/other");
         fill(github, "acme/other", 3);
         github.fault("POST", "pullRequests(first: 100,", usize::MAX, poison.clone());
-        github.fault("POST", &format!("PR_{id}_7\\\""), usize::MAX, poison);
+        (7..=10).for_each(|number| github.fault("POST", &format!("PR_{id}_{number}\\\""), usize::MAX, poison.clone()));
 
         assert_has(&hub.screen(&["sync"]), "lists what could not be read. GitHub is not available");
-        assert_eq!((hub.numbers(&["is:partial"]), hub.queue(&[]).len()), (vec![7], 123));
+        assert_eq!((hub.numbers(&["is:partial", "--sort", "number"]), hub.queue(&[]).len()), (vec![7, 8, 9, 10], 123));
     }
 }
 
@@ -120,9 +120,23 @@ fn a_page_that_is_too_much_is_halved_and_one_unreadable_pull_request_harms_no_ot
 fn an_outage_in_the_middle_of_the_details_stores_nothing_and_is_given_up_on_soon() {
     let hub = Hub::signed_in();
     fill(&hub.github, REPO, 100);
-    hub.github.fault("POST", "fragment Pull on", usize::MAX, Fault::Fail(503));
+    let outage = Fault::after(|github| github.fault("POST", "graphql", usize::MAX, Fault::Fail(503)));
+    hub.github.fault("POST", "fragment Pull on", 1, outage);
     let (succeeded, report) = hub.try_sync(&[]);
     assert!(!succeeded && report["requests"].as_u64() < Some(20) && hub.queue(&[]).is_empty(), "{report}");
+}
+
+#[test]
+fn a_token_that_may_not_read_actions_gives_a_queue_with_nothing_ready() {
+    let hub = Hub::signed_in();
+    let (number, _) = (hub.ready_pull("a"), hub.issue());
+    hub.github.fault("GET", "actions/runs", 2, Fault::Fail(403));
+    for _ in 0..2 {
+        assert_has(&hub.screen(&["sync"]), "its Actions runs");
+        assert_eq!((hub.numbers(&["is:partial"]), hub.queue(&[]).len()), (vec![number], 2));
+    }
+    hub.sync();
+    assert_has(&hub.place(number), "ready");
 }
 
 #[test]
