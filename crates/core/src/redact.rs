@@ -24,8 +24,8 @@ fn regex(pattern: &str) -> Regex {
     Regex::new(&pattern.replace(r"\b", r"(?-u:\b)")).expect("the patterns are tested")
 }
 
-/// So many of the first shapes have a form that nothing but a credential has.
-const CERTAIN: usize = 3;
+/// The places in [`SHAPES`] of the tokens that services issue. The one before them is for keys.
+const ISSUED: std::ops::Range<usize> = 1..3;
 
 static SHAPES: LazyLock<Vec<Shape>> = LazyLock::new(|| {
     let shape = |pattern: &str, is_secret| Shape { pattern: regex(pattern), is_secret };
@@ -96,24 +96,38 @@ fn is_placeholder(value: &str) -> bool {
 
 /// One credential in a file.
 pub struct Secret<'a> {
-    /// Of a private key, its first line.
     pub text: &'a str,
     pub line: usize,
     pub is_certain: bool,
 }
 
-/// In the order of the text.
+/// A whole private key, in a file of its own or in a string.
+static KEY: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r#"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\\[rn]|[\s"',+]|[A-Za-z-]+: [^\n\\]*)*(?<s>[A-Za-z0-9+/=]{32}[A-Za-z0-9+/=\s\\"',]*)"#,
+    )
+});
+
+/// In the order of the text. Redaction may err on the safe side; this leaves out names and placeholders.
 pub fn secrets(text: &str) -> Vec<Secret<'_>> {
     let mut found = vec![];
-    for (place, shape) in SHAPES.iter().enumerate() {
-        let secrets = shape.pattern.captures_iter(text).filter(shape.is_secret).filter_map(|found| found.name("s"));
-        found.extend(secrets.map(|secret| (secret.start(), secret.as_str(), place < CERTAIN)));
+    for (place, shape) in SHAPES.iter().enumerate().skip(ISSUED.start) {
+        for secret in shape.pattern.captures_iter(text).filter(shape.is_secret).filter_map(|found| found.name("s")) {
+            let (value, is_issued) = (secret.as_str(), ISSUED.contains(&place));
+            let is_in_word = text[..secret.start()].ends_with(|c: char| c.is_ascii_alphanumeric());
+            let is_made_up = value.contains("EXAMPLE") || !is_generated(value) && !value.starts_with("AKIA");
+            // These are often public on purpose.
+            let is_often_harmless = value.starts_with("eyJ") || value.starts_with("AIza") || value.contains("k_test_");
+            if !(is_issued && (is_in_word || is_made_up)) {
+                found.push((secret.start(), value, is_issued && !is_often_harmless));
+            }
+        }
     }
-    for start in KEY_START.find_iter(text) {
-        // An encrypted key has a few lines of headers first.
-        let near = &text[..text.floor_char_boundary(start.end() + 300)];
-        found.extend(KEY_BODY.find_at(near, start.end()).map(|body| (body.start(), body.as_str(), true)));
-    }
+    found.extend(
+        KEY.captures_iter(text)
+            .filter_map(|key| key.name("s"))
+            .map(|body| (body.start(), body.as_str().trim_end(), true)),
+    );
     found.sort_by_key(|(start, _, is_certain)| (*start, !is_certain));
     found.dedup_by_key(|(start, ..)| *start);
     let (mut line, mut counted) = (1, 0);
@@ -208,6 +222,26 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+
+    #[test]
+    fn only_what_can_be_nothing_else_is_certainly_a_secret() {
+        let key = |last: &str| format!("-----BEGIN OPENSSH PRIVATE KEY-----\n{}\n{last}\n-----END", "Ab3/".repeat(17));
+        let certain = |text: &str| {
+            super::secrets(text).iter().filter(|it| it.is_certain).map(|it| it.text.to_owned()).collect::<Vec<_>>()
+        };
+        for text in [
+            "test_highs_and_lows_are_computed_properly2",
+            &format!("ghp_{} xoxb-your-bot-token AKIAIOSFODNN7EXAMPLE", "x".repeat(36)),
+            &format!("if t.startswith('-----BEGIN PRIVATE KEY-----'): # https://host/{}", "a1/".repeat(20)),
+            &format!("eyJ{0}.eyJ{0}.{0}", "a1".repeat(8)),
+        ] {
+            assert_eq!(certain(text), [""; 0], "{text}");
+        }
+        for text in [format!("A_ghp_{}", "a1".repeat(18)), key("AAAA"), key("AAAA").replace('\n', "\\n")] {
+            assert_eq!(certain(&text).len(), 1, "{text}");
+        }
+        assert_ne!(certain(&key("AAAA")), certain(&key("BBBB")));
+    }
 
     /// Put together at run time, so that secret scanners pass over this file.
     fn secrets() -> Vec<(String, String)> {

@@ -97,7 +97,7 @@ pub fn read(path: &str, text: &str) -> Manifest {
             };
             (text.lines().filter_map(module).collect(), &[])
         }
-        _ if name.starts_with("requirements") && name.ends_with(".txt") => {
+        _ if path.contains("requirements") && name.ends_with(".txt") => {
             (text.lines().filter_map(requirement).collect(), &[])
         }
         _ => (vec![], &[]),

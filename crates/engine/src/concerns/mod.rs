@@ -84,7 +84,7 @@ pub fn outside_plan(plan: &Plan, paths: &[String]) -> Option<String> {
 mod tests {
     use super::*;
 
-    /// Each file is its path, and its text before and after.
+    /// Each file is its path or "old → new", and its text before and after.
     #[track_caller]
     fn check(files: &[(&str, &str, &str)], expected: &[&str]) {
         let named = ["ci/check.sh".into(), "test.sh".into()].into();
@@ -96,8 +96,10 @@ mod tests {
             binaries: vec![],
         };
         for (path, before, after) in files {
-            let (path, before, is_deleted) = (path.to_string(), before.to_string(), after.is_empty());
-            concerns.add(&Versions { path, before, after: after.to_string(), is_deleted, binary_size: None });
+            let (old_path, path) = path.split_once(" → ").unwrap_or((path, path));
+            let (old_path, path, before, is_deleted) =
+                (old_path.into(), path.into(), before.to_string(), after.is_empty());
+            concerns.add(&Versions { path, old_path, before, after: after.to_string(), is_deleted, binary_size: None });
         }
         assert_eq!(concerns.flags(), expected);
     }
@@ -127,6 +129,39 @@ mod tests {
         let test = "#[test]\nfn adds() {\n    assert_eq!(add(1, 1), 2);\n}\n";
         check(&[("src/a.rs", test, "\n"), ("src/b.rs", "", &test.replace("    ", "\t").replace(", ", ","))], &[]);
         check(&[("src/a.rs", "fn f() {\n    assert!(x);\n}", "fn f() {}")], &[]);
+    }
+
+    #[test]
+    fn a_test_is_gone_once_no_runner_finds_it_and_not_by_another_name_or_layout() {
+        let (rust, python) =
+            ("#[test]\nfn adds() {\n    assert_eq!(add(1, 1), 2);\n}\n", "def test_adds():\n    assert add()\n");
+        check(&[("a.rs", rust, &format!("// {rust}"))], &["removes tests: adds in a.rs"]);
+        check(&[("a.rs", rust, &format!("/*\n{rust}*/"))], &["removes tests: adds in a.rs"]);
+        check(&[("a.rs → a.rs.bak", rust, rust)], &["removes tests: adds in a.rs"]);
+        check(&[("test_a.py → a_old.py", python, python)], &["removes tests: test_adds in test_a.py"]);
+
+        let wrapped = rust.replace("(add(1, 1), 2)", "(\n        add(1, 1),\n        2,\n    )");
+        check(
+            &[("a.rs", rust, &wrapped), ("b.rs", rust, &rust.replace("adds", "sums")), ("docs/a.md", python, "Gone.")],
+            &[],
+        );
+        check(&[("a.rs", &wrapped, &wrapped.replace(" 2,", " 3,"))], &["removes or alters assertions: 1 in a.rs"]);
+        check(
+            &[("test/a.js", "get()\n  .expect(200, done)", "get()\n  .expect(500, done)")],
+            &["removes or alters assertions: 1 in test/a.js"],
+        );
+        check(
+            &[(
+                "test_a.py",
+                python,
+                &format!("{python}\n\n@pytest.mark.skipif(WIN)\ndef test_new():\n    model.fit(x)\n"),
+            )],
+            &[],
+        );
+        check(
+            &[("test_a.py", python, &format!("pytestmark = pytest.mark.skip\n\n{python}"))],
+            &["skips tests: test_a.py"],
+        );
     }
 
     #[test]

@@ -10,29 +10,45 @@ use crate::failure::Result;
 use crate::repo::mirror::Mirror;
 use crate::repo::versions::Versions;
 
-/// Each by its fingerprint: where it first stands, and whether its form leaves no doubt.
-type Found = BTreeMap<String, (String, bool)>;
+/// Both by fingerprint.
+#[derive(Default)]
+struct Found {
+    /// With the commit and place where it first stands, and whether its form leaves no doubt.
+    new: BTreeMap<String, (CommitId, String, bool)>,
+    /// Those that a commit found in the files that it changes, so that it only moves them.
+    old: HashSet<(CommitId, String)>,
+}
 
 fn add(found: &mut Found, commit: &CommitId, file: &Versions) {
-    let new = secrets(&file.after);
-    let old: HashSet<_> =
-        if new.is_empty() { HashSet::new() } else { secrets(&file.before).into_iter().map(|it| it.text).collect() };
-    for secret in new.into_iter().filter(|secret| !old.contains(secret.text)) {
+    let print = |text: &str| Digest::of(text).short().to_owned();
+    let old: HashSet<_> = secrets(&file.before).into_iter().map(|it| it.text).collect();
+    found.old.extend(old.iter().map(|text| (commit.clone(), print(text))));
+    for secret in secrets(&file.after).into_iter().filter(|secret| !old.contains(secret.text)) {
         let place = format!("{}, line {}, in {}", redact(&file.path), secret.line, commit.short());
-        let (known, is_certain) = found.entry(Digest::of(secret.text).short().into()).or_default();
-        (*known, *is_certain) = (place, *is_certain || secret.is_certain);
+        found.new.insert(print(secret.text), (commit.clone(), place, secret.is_certain));
     }
 }
 
 /// Refuses a token or a private key, unless its fingerprint is among the `harmless`. Returns the flags for the rest.
 pub async fn screen(mirror: &Mirror, commits: Vec<CommitId>, harmless: &[String]) -> Result<Vec<String>> {
-    let found = mirror.fold_commits(commits, Found::new(), add).await?;
+    let (mut found, mut messages) =
+        (mirror.fold_commits(commits.clone(), Found::default(), add).await?, Found::default());
+    for commit in mirror.describe(commits).await? {
+        add(
+            &mut messages,
+            &commit.id,
+            &Versions { path: "its message".into(), after: commit.message, ..Versions::default() },
+        );
+    }
+    found.new.retain(|print, (commit, ..)| !found.old.contains(&(commit.clone(), print.clone())));
+    found.new.extend(messages.new);
+    let found = found.new;
     let those = |is_it: &dyn Fn(bool, bool) -> bool| -> (Vec<_>, Vec<_>) {
         let is_harmless = |print: &String| harmless.iter().any(|known| known.trim() == print);
         found
             .iter()
-            .filter(|(print, (_, is_certain))| is_it(*is_certain, is_harmless(print)))
-            .map(|(print, (place, _))| (print, place))
+            .filter(|(print, (.., is_certain))| is_it(*is_certain, is_harmless(print)))
+            .map(|(print, (_, place, _))| (print, place))
             .unzip()
     };
     let (prints, places) = those(&|is_certain, is_harmless| is_certain && !is_harmless);
@@ -42,7 +58,7 @@ pub async fn screen(mirror: &Mirror, commits: Vec<CommitId>, harmless: &[String]
             places.iter().take(10).map(|it| it.as_str()).collect::<Vec<_>>().join("; ")
         );
         let hint = format!(
-            "take it out of that commit, or steer the agent to\nif it is harmless, put this at the top of config.toml: harmless_secrets = {:?}",
+            "have it taken out of that commit\nif it is harmless, put this at the top of config.toml: harmless_secrets = {:?}",
             harmless.iter().chain(prints).collect::<Vec<_>>()
         );
         return Err(Problem::new(message, hint));

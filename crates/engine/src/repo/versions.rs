@@ -13,6 +13,8 @@ const LARGEST_TEXT: usize = 16 << 20;
 #[derive(Default)]
 pub struct Versions {
     pub path: String,
+    /// Another one if it was renamed.
+    pub old_path: String,
     /// Both are empty where the file is absent or binary.
     pub before: String,
     pub after: String,
@@ -40,6 +42,7 @@ fn each(objects: &Objects, old: Option<&Tree<'_>>, new: &Tree<'_>, mut look: imp
         let (before, after) = (content(objects, delta.old_file().id())?, content(objects, delta.new_file().id())?);
         look(Versions {
             path: delta.new_file().path_bytes().map(text).unwrap_or_default(),
+            old_path: delta.old_file().path_bytes().map(text).unwrap_or_default(),
             binary_size: after.as_ref().err().copied().filter(|_| delta.old_file().id() != delta.new_file().id()),
             before: before.unwrap_or_default(),
             after: after.unwrap_or_default(),
