@@ -12,6 +12,8 @@ pub enum Intent {
     Find(String),
     Task(TaskId),
     Sheet(ApprovalId),
+    /// The sheet that was asked for a while ago. It displaces no dialog.
+    Proposed(ApprovalId),
     Dialog(AnyView, FocusHandle),
     /// An address from text that someone else wrote. The operator sees it before anything opens.
     Link(String),

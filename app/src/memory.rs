@@ -24,11 +24,14 @@ pub enum Appearance {
 
 /// The operator's reading of a task's diff, until the task ends.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Reading {
     /// Of each file's patch, so that a mark lapses when the file changes again.
     pub viewed: BTreeSet<Digest>,
     /// Not sent yet.
     pub comments: Vec<LineComment>,
+    /// What is in the composer.
+    pub note: String,
 }
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]

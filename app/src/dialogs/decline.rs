@@ -1,8 +1,8 @@
 //! Sends a note and the line comments to the agent as one request, declining the approval if there is one.
 
 use gpui_kit::component::input::{InputEvent, Textarea, TextareaState};
+use patchwright_core::TaskId;
 use patchwright_core::preview::Class;
-use patchwright_core::{CommitId, TaskId};
 use patchwright_protocol::call::{self, Control, ControlTask};
 use patchwright_protocol::view::ApprovalView;
 use patchwright_words::changes::{LineComment, request};
@@ -13,7 +13,6 @@ use crate::prelude::*;
 pub struct Decline {
     task: TaskId,
     approval: Option<ApprovalView>,
-    head: Option<CommitId>,
     note: Entity<TextareaState>,
     sending: Sending,
 }
@@ -25,20 +24,14 @@ impl Focusable for Decline {
 }
 
 impl Decline {
-    pub fn new(
-        task: TaskId,
-        approval: Option<ApprovalView>,
-        head: Option<CommitId>,
-        window: &mut Window,
-        cx: &mut Context<Self>,
-    ) -> Self {
+    pub fn new(task: TaskId, approval: Option<ApprovalView>, window: &mut Window, cx: &mut Context<Self>) -> Self {
         let note = text_input("What should the agent do differently?", (3, 10), window, cx);
         cx.subscribe(&note, |_, _, _: &InputEvent, cx| cx.notify()).detach();
-        Self { task, approval, head, note, sending: Sending::default() }
+        Self { task, approval, note, sending: Sending::default() }
     }
 
     fn request(&self, cx: &App) -> String {
-        request(&self.note.read(cx).value(), Memory::of(cx).comments(&self.task), self.head.as_ref())
+        request(&self.note.read(cx).value(), Memory::of(cx).comments(&self.task))
     }
 }
 
@@ -51,6 +44,10 @@ pub fn remover(task: TaskId, comment: LineComment) -> Button {
 impl Form for Decline {
     fn sending(&mut self) -> &mut Sending {
         &mut self.sending
+    }
+
+    fn is_edited(&self, cx: &App) -> bool {
+        !self.note.read(cx).value().trim().is_empty()
     }
 
     fn submit(&mut self, window: &mut Window, cx: &mut Context<Self>) {

@@ -21,6 +21,8 @@ pub fn show<V: Render + Focusable>(view: Entity<V>, cx: &mut App) {
 pub struct Sending {
     pub is_under_way: bool,
     pub refusal: Option<Problem>,
+    /// Escape has been pressed once on text that it would discard.
+    is_warned: bool,
     scroll: ScrollHandle,
 }
 
@@ -28,6 +30,20 @@ pub trait Form: Sized + 'static {
     fn sending(&mut self) -> &mut Sending;
 
     fn submit(&mut self, window: &mut Window, cx: &mut Context<Self>);
+
+    /// Whether it holds words that would be a pity to lose.
+    fn is_edited(&self, _: &App) -> bool {
+        false
+    }
+
+    /// It stays for the answer to its request, which would otherwise go unseen.
+    fn escape(&mut self, cx: &mut Context<Self>) {
+        let (is_edited, sending) = (self.is_edited(cx), self.sending());
+        if !sending.is_under_way && (!is_edited || std::mem::replace(&mut sending.is_warned, true)) {
+            go(Intent::Close, cx);
+        }
+        cx.notify();
+    }
 
     fn send<T: Send + 'static>(
         &mut self,
@@ -47,13 +63,14 @@ pub trait Form: Sized + 'static {
     }
 
     fn frame(&mut self, title: &str, verb: &'static str, fields: Div, cx: &Context<Self>) -> Named {
-        let Sending { is_under_way, refusal, scroll } = self.sending();
+        let Sending { is_under_way, refusal, is_warned, scroll } = self.sending();
         let submit = button(verb)
             .primary()
             .disabled(*is_under_way)
             .on_click(cx.listener(|form, _, window, cx| form.submit(window, cx)));
         dialog(title, px(640.))
             .on_action(cx.listener(|form, _: &act::Confirm, window, cx| form.submit(window, cx)))
+            .on_action(cx.listener(|form, _: &act::Dismiss, _, cx| form.escape(cx)))
             .child(strong(title).role(Role::Heading).flex_none().px_4().pt_4().text_size(theme::HEADING))
             .child(scrolling("fields", scroll, fields.p_4().gap_3()))
             .children(
@@ -64,8 +81,11 @@ pub trait Form: Sized + 'static {
             .child(
                 dialog_foot()
                     .when(*is_under_way, |foot| foot.child(dim("Working…")))
+                    .when(*is_warned && !*is_under_way, |foot| {
+                        foot.child(dim("Escape again discards what you wrote.").toned(Tone::Warning))
+                    })
                     .child(spacer())
-                    .child(button("Cancel").ghost().leads(Intent::Close))
+                    .child(button("Cancel").ghost().disabled(*is_under_way).leads(Intent::Close))
                     .child(submit)
                     .child(keys("mod-enter")),
             )

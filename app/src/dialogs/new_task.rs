@@ -96,6 +96,10 @@ impl Form for NewTask {
         &mut self.sending
     }
 
+    fn is_edited(&self, cx: &App) -> bool {
+        self.request.read(cx).value().split_whitespace().count() > usize::from(self.source(cx).0)
+    }
+
     fn submit(&mut self, window: &mut Window, cx: &mut Context<Self>) {
         let ((is_address, is_pull), typed) = (self.source(cx), self.folder.read(cx).value());
         let github = GithubOptions {

@@ -71,7 +71,10 @@ impl Palette {
             wanted.split_whitespace().all(|word| name.contains(word))
         };
         let mut commands: Vec<_> = self.commands.iter().filter(|(command, _)| fits(command)).collect();
-        commands.sort_by_key(|(command, _)| !command.title.to_lowercase().starts_with(&wanted));
+        // What throws work away is never the first guess.
+        let discards =
+            |command: &Command| command.action.partial_eq(&act::Cancel) || command.action.partial_eq(&act::Replan);
+        commands.sort_by_key(|(command, _)| (discards(command), !command.title.to_lowercase().starts_with(&wanted)));
         let tasks = self
             .tasks
             .read(cx)

@@ -11,6 +11,7 @@ pub struct Reword {
     approval: ApprovalView,
     title: Entity<InputState>,
     body: Entity<TextareaState>,
+    original: (SharedString, SharedString),
     sending: Sending,
 }
 
@@ -30,6 +31,7 @@ impl Reword {
         let body = patchwright_core::notice::unmarked(body).to_owned();
         Self {
             approval,
+            original: (title.to_owned().into(), body.clone().into()),
             title: cx.new(|cx| InputState::new(window, cx).default_value(title.to_owned())),
             body: cx.new(|cx| TextareaState::new(window, cx).auto_grow(8, 18).default_value(body)),
             sending: Sending::default(),
@@ -40,6 +42,10 @@ impl Reword {
 impl Form for Reword {
     fn sending(&mut self) -> &mut Sending {
         &mut self.sending
+    }
+
+    fn is_edited(&self, cx: &App) -> bool {
+        (self.title.read(cx).value(), self.body.read(cx).value()) != self.original
     }
 
     fn submit(&mut self, window: &mut Window, cx: &mut Context<Self>) {

@@ -1,11 +1,11 @@
 //! Comments on lines. They stay in the console until they go to the agent together.
 
 use gpui_kit::component::diff::{DiffAnnotation, DiffLinePosition, DiffLineRange, DiffSide};
-use gpui_kit::component::input::{Textarea, TextareaState};
+use gpui_kit::component::input::{InputEvent, Textarea, TextareaState};
 use patchwright_words::changes::LineComment;
 
 use super::Review;
-use super::changes::Changes;
+use super::changes::{Changes, File};
 use crate::prelude::*;
 
 const MOST_QUOTED: usize = 12;
@@ -14,6 +14,10 @@ const DRAFT: ElementId = ElementId::Integer(u64::MAX);
 pub struct Draft {
     comment: LineComment,
     input: Entity<TextareaState>,
+}
+
+fn quoted(first: usize, last: usize) -> std::ops::Range<usize> {
+    first..(last + 1).min(first + MOST_QUOTED)
 }
 
 impl Review {
@@ -27,7 +31,7 @@ impl Review {
         let (file, is_on_old) = (&changes.files[changes.index(range.path())?], range.end_side() == DiffSide::Original);
         // A selection that runs from removed lines into added ones has no one span of numbers.
         let (first, last) = (if range.side() == range.end_side() { range.start() } else { range.end() }, range.end());
-        let quote = file.quote(is_on_old, first..(last + 1).min(first + MOST_QUOTED));
+        let quote = file.quote(is_on_old, quoted(first, last));
         self.keep_draft(window, cx);
         self.edit(
             LineComment { path: file.change.path.clone(), first, last, is_on_old, quote, text: String::new() },
@@ -43,6 +47,7 @@ impl Review {
             input.set_value(comment.text.clone(), window, cx);
             input.focus(window, cx);
         });
+        cx.subscribe(&input, |review, _, _: &InputEvent, cx| review.store_draft(cx)).detach();
         self.draft = Some(Draft { comment, input });
         cx.notify();
     }
@@ -51,15 +56,26 @@ impl Review {
         self.draft.is_some()
     }
 
-    /// Whatever closes the field keeps its text, so no words are lost to a stray key.
-    pub fn keep_draft(&mut self, window: &mut Window, cx: &mut Context<Self>) {
-        let Some(Draft { comment, input }) = self.draft.take() else { return };
+    /// After each key, so that no way of leaving loses a word.
+    fn store_draft(&mut self, cx: &mut Context<Self>) {
+        let Some(Draft { comment, input }) = &mut self.draft else { return };
         let (text, task) = (input.read(cx).value().trim().to_owned(), self.model.read(cx).id.clone());
+        if text == comment.text {
+            return;
+        }
         Memory::change(cx, |memory| {
             let comments = &mut memory.reading(&task).comments;
-            comments.retain(|old| *old != comment);
-            comments.extend((!text.is_empty()).then_some(LineComment { text, ..comment }));
+            comments.retain(|old| old != comment);
+            comment.text = text;
+            comments.extend((!comment.text.is_empty()).then(|| comment.clone()));
         });
+    }
+
+    pub fn keep_draft(&mut self, window: &mut Window, cx: &mut Context<Self>) {
+        self.store_draft(cx);
+        if self.draft.take().is_none() {
+            return;
+        }
         self.diff.update(cx, |diff, cx| diff.set_selected_lines(None, cx));
         self.focus_diff(window, cx);
         cx.defer_in(window, Self::take_changes);
@@ -76,7 +92,12 @@ impl Review {
         let all =
             kept.map(|(index, comment)| (ElementId::from(index), comment)).chain(draft.map(|draft| (DRAFT, draft)));
         let placed = all.filter_map(|(id, comment)| {
-            let file = self.batch.clone().find(|index| changes.files[*index].change.path == comment.path)?;
+            // Another version may have other lines under these numbers. The comment then shows only when it is sent.
+            let has_its_lines = |file: &File| {
+                file.change.path == comment.path
+                    && file.quote(comment.is_on_old, quoted(comment.first, comment.last)) == comment.quote
+            };
+            let file = self.batch.clone().find(|index| has_its_lines(&changes.files[*index]))?;
             let side = if comment.is_on_old { DiffSide::Original } else { DiffSide::Modified };
             Some(DiffAnnotation::line(id, DiffLinePosition::new(changes.key(file), side, comment.last)))
         });

@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use gpui_kit::component::diff::{DiffFile, DiffMode, DiffState};
+use gpui_kit::component::diff::{DiffEvent, DiffFile, DiffMode, DiffState};
 
 use self::changes::{Changes, OPENING};
 use self::comments::Draft;
@@ -62,10 +62,18 @@ impl Review {
     ) -> Self {
         let scope = scopes(model.read(cx), covered.as_ref(), cx).remove(0);
         cx.observe_in(&model, window, |review, _, window, cx| review.follow_task(window, cx)).detach();
+        let diff = cx.new(|cx| DiffState::new([], cx).with_mode(mode(cx)));
+        cx.subscribe(&diff, |review, _, event, cx| {
+            if let (DiffEvent::SelectionChanged(Some(range)), Some(changes)) = (event, &review.changes) {
+                review.current = changes.index(range.path()).unwrap_or(review.current);
+                cx.notify();
+            }
+        })
+        .detach();
         Self {
             live: Self::load(&model, &scope, window, cx),
             steps: model.read(cx).story.steps,
-            diff: cx.new(|cx| DiffState::new([], cx).with_mode(mode(cx))),
+            diff,
             model,
             covered,
             scope,
@@ -174,6 +182,16 @@ impl Review {
             self.focus_diff(window, cx);
         }
         cx.notify();
+    }
+
+    /// Whether it shows its lines, or why it has none.
+    pub fn is_loaded(&self, cx: &App) -> bool {
+        match &self.changes {
+            Some(changes) => {
+                changes.files.is_empty() || !self.diff.read(cx).files().is_empty() || self.unparsed.is_some()
+            }
+            None => self.live.read(cx).problem.is_some(),
+        }
     }
 
     pub fn focus_diff(&self, window: &mut Window, cx: &mut App) {

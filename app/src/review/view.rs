@@ -167,6 +167,7 @@ impl Review {
                 div()
                     .flex_1()
                     .min_h_0()
+                    .when(!self.is_loaded(cx), |room| room.child(Notice::loading("the diff").page()))
                     .when(!self.diff.read(cx).files().is_empty(), |room| room.child(self.lines(changes, cx))),
             )
             .children(self.pager(changes, cx));

@@ -78,7 +78,7 @@ impl General {
     pub fn new(window: &mut Window, cx: &mut Context<Self>) -> Self {
         let mut remembered = |slot: fn(&mut Memory) -> &mut String| {
             let value = slot(&mut Memory::of(cx).clone()).clone();
-            let field = cx.new(|cx| InputState::new(window, cx).placeholder("Found by itself").default_value(value));
+            let field = cx.new(|cx| InputState::new(window, cx).placeholder("Automatic").default_value(value));
             cx.subscribe(&field, move |_, field, _: &InputEvent, cx| {
                 let value = field.read(cx).value().into();
                 Memory::change(cx, |memory| *slot(memory) = value)

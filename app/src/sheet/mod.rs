@@ -7,7 +7,8 @@ use std::time::Duration;
 
 use patchwright_core::ApprovalId;
 use patchwright_core::approval::{Scope, Status};
-use patchwright_protocol::call::{Approve, Propose, ShowApproval};
+use patchwright_core::preview::Class;
+use patchwright_protocol::call::{Approve, Propose, RecheckBase, ShowApproval};
 use patchwright_protocol::view::{Sheet, TaskView};
 use patchwright_protocol::wish::Wish;
 
@@ -19,13 +20,15 @@ use crate::task::TaskModel;
 /// A sheet can be approved once it has been on the screen this long without an attempt. That is longer than a key
 /// usually waits before it repeats, so one that is held down never gets through.
 pub const ARMING: Duration = Duration::from_millis(800);
+const RECHECK: Duration = Duration::from_secs(15);
 
 /// A single write to an issue or a pull request. Like every other, it leads to a sheet.
 pub fn propose(url: String, wish: Wish, cx: &mut App) {
+    go(Intent::Said("Reading GitHub for the preview…".into()), cx);
     let proposing = engine::run(cx, |client| client.call(Propose { directory: "/".into(), target: Some(url), wish }));
     cx.spawn(async move |cx| {
         let sheet = |task: TaskView| {
-            task.approvals.first().map_or(Intent::Task(task.id), |approval| Intent::Sheet(approval.id.clone()))
+            task.approvals.first().map_or(Intent::Task(task.id), |approval| Intent::Proposed(approval.id.clone()))
         };
         let intent = proposing.await.map_or_else(Intent::Failed, sheet);
         cx.update(|cx| go(intent, cx));
@@ -96,8 +99,33 @@ impl SheetView {
         let Some(shown) = self.live.read(cx).value.clone().filter(|_| self.shown.is_none()) else { return };
         let range = shown.sheet.range.clone();
         self.review = range.map(|range| cx.new(|cx| Review::new(self.model.clone(), Some(range), window, cx)));
+        self.review.iter().for_each(|review| cx.observe(review, |_, _, cx| cx.notify()).detach());
+        if shown.sheet.approval.class == Class::Merge {
+            self.watch_base(cx);
+        }
         self.shown = Some(shown);
-        self.arm(cx);
+    }
+
+    /// The engine does not follow the base while nobody looks, since each move costs a run of the checks.
+    fn watch_base(&self, cx: &mut Context<Self>) {
+        let call = RecheckBase { id: self.id.clone() };
+        cx.spawn(async move |view, cx| {
+            loop {
+                let call = call.clone();
+                let Ok(checking) = view.update(cx, |_, cx| engine::run(cx, |client| client.call(call))) else { return };
+                // A move that is missed here is found before the write.
+                let _ = checking.await;
+                cx.background_executor().timer(RECHECK).await;
+            }
+        })
+        .detach();
+    }
+
+    /// From the frame that first has all of it, the diff included.
+    fn start_arming(&mut self, cx: &mut Context<Self>) {
+        if self.arming.is_none() && self.review.as_ref().is_none_or(|review| review.read(cx).is_loaded(cx)) {
+            self.arm(cx);
+        }
     }
 
     fn arm(&mut self, cx: &mut Context<Self>) {
@@ -156,7 +184,7 @@ impl SheetView {
         let is_writing = self.review.as_ref().is_some_and(|review| review.read(cx).has_draft());
         if self.is_armed && !key.is_held && !is_writing {
             self.approve(Scope::Once, window, cx);
-        } else if self.shown.is_some() {
+        } else if self.arming.is_some() {
             self.arm(cx);
             cx.notify();
         }
@@ -165,8 +193,8 @@ impl SheetView {
     fn decline(&mut self, window: &mut Window, cx: &mut Context<Self>) {
         if let Some(shown) = self.shown.clone().filter(|_| self.is_open(cx)) {
             self.review.iter().for_each(|review| review.update(cx, |review, cx| review.keep_draft(window, cx)));
-            let (approval, head) = (shown.sheet.approval.clone(), shown.sheet.range.clone().map(|(_, head)| head));
-            dialogs::show(cx.new(|cx| Decline::new(approval.task.clone(), Some(approval), head, window, cx)), cx);
+            let approval = shown.sheet.approval.clone();
+            dialogs::show(cx.new(|cx| Decline::new(approval.task.clone(), Some(approval), window, cx)), cx);
         }
     }
 

@@ -28,6 +28,10 @@ impl SheetView {
                     Notice::new(Tone::Warning, IconName::TimerOff, "Your earlier approval expired")
                         .detail("This asks again for what was not done.")
                 }
+                (None, None) if !Memory::of(cx).comments(&self.id.task()).is_empty() => {
+                    Notice::new(Tone::Warning, IconName::Pencil, "Your comments have not been sent")
+                        .detail("Decline sends them to the agent. Approving does not.")
+                }
                 (None, None) => return None,
             },
             _ if self.is_sending => return None,
@@ -105,6 +109,7 @@ impl Render for SheetView {
                 Notice::missing(&self.live, "the approval", cx).way(button("Close").leads(Intent::Close)).page(),
             );
         };
+        self.start_arming(cx);
         self.review.iter().for_each(|review| {
             review.update(cx, |review, _| review.width = if is_wide { width - SUMMARY } else { width })
         });

@@ -114,10 +114,7 @@ impl Shell {
                 }))
                 .on_action(move |_: &act::RequestChanges, window, cx| {
                     let waiting = task.approvals.iter().find(|approval| !approval.class.is_in_flight()).cloned();
-                    dialogs::show(
-                        cx.new(|cx| Decline::new(task.id.clone(), waiting, task.head.clone(), window, cx)),
-                        cx,
-                    );
+                    dialogs::show(cx.new(|cx| Decline::new(task.id.clone(), waiting, window, cx)), cx);
                 })
             })
     }

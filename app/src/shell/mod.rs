@@ -191,7 +191,11 @@ impl Shell {
                 self.table.update(cx, |table, cx| table.find(search, window, cx));
             }
             Intent::Task(id) => drop(self.open_task(id, window, cx)),
-            Intent::Sheet(id) => {
+            Intent::Proposed(_) if !self.dialogs.is_empty() => {
+                self.say(Ok("The preview is under Awaiting Approval.".into()), cx)
+            }
+            Intent::Sheet(id) | Intent::Proposed(id) => {
+                self.toast.take_if(|(toast, _)| toast.is_ok());
                 self.lower(0, window, cx);
                 let known = self.page_of(&id.task(), cx).map(|page| page.read(cx).model.clone());
                 let model = known.unwrap_or_else(|| cx.new(|cx| TaskModel::new(id.task(), cx)));

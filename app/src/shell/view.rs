@@ -107,6 +107,7 @@ impl Render for Shell {
             .size_full()
             .bg(colors().page)
             .font_family(theme::SANS)
+            .literal()
             .text_size(theme::BODY)
             .line_height(relative(1.5))
             .text_color(colors().text)

@@ -16,8 +16,18 @@ pub struct Composer {
 impl Composer {
     pub fn new(model: Entity<TaskModel>, window: &mut Window, cx: &mut Context<Self>) -> Self {
         let input = text_input("Steer the agent…", (1, 8), window, cx);
-        cx.subscribe(&input, |_, _, _: &InputEvent, cx| cx.notify()).detach();
+        let unsent = Memory::of(cx).readings.get(&model.read(cx).id).map(|reading| reading.note.clone());
+        input.update(cx, |input, cx| input.insert(unsent.unwrap_or_default(), window, cx));
+        cx.subscribe(&input, |composer, _, _: &InputEvent, cx| composer.store(cx)).detach();
         Self { model, input, is_sending: false }
+    }
+
+    fn store(&self, cx: &mut Context<Self>) {
+        let (note, task) = (self.input.read(cx).value().to_string(), self.model.read(cx).id.clone());
+        if !note.is_empty() || Memory::of(cx).readings.contains_key(&task) {
+            Memory::change(cx, |memory| memory.reading(&task).note = note);
+        }
+        cx.notify();
     }
 
     fn is_agent_at_work(&self, cx: &App) -> bool {
@@ -52,6 +62,7 @@ impl Composer {
                 }),
                 Err(problem) => go(Intent::Failed(problem), cx),
             }
+            this.store(cx);
         });
     }
 }

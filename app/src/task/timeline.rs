@@ -1,5 +1,7 @@
 //! The events of a task, each with its place in the log.
 
+use chrono::{DateTime, Local};
+use patchwright_core::Timestamp;
 use patchwright_core::task::Event;
 use patchwright_protocol::view::Record;
 use patchwright_words::outline::Span;
@@ -24,14 +26,20 @@ impl Timeline {
         let (record, line) = (&events[index], line(&events[index]));
         let tone = line.iter().map(|part| part.tone).find(|tone| *tone != Tone::Dim).unwrap_or(Tone::Dim);
         let (moment, dot) =
-            (record.at.to_string(), div().flex_none().mt(px(7.)).size(px(6.)).rounded_full().bg(colors().tone(tone)));
-        let time = dim(format!("{} {} UTC", &moment[5..10], &moment[11..19])).mono().flex_none();
+            (local(record.at), div().flex_none().mt(px(7.)).size(px(6.)).rounded_full().bg(colors().tone(tone)));
+        let time = dim(moment).mono().flex_none();
         let row =
             div().flex().py(px(3.)).gap_3().line_height(px(20.)).child(time).child(dot).child(spans(&line).flex_1());
         let row =
             column().when(index == 0, |row| row.pt_4()).when(index + 1 == events.len(), |row| row.pb_4()).child(row);
         div().id(index).flex().w_full().child(row).into_any_element()
     }
+}
+
+fn local(at: Timestamp) -> String {
+    at.to_string()
+        .parse::<DateTime<Local>>()
+        .map_or_else(|_| at.to_string(), |at| at.format("%b %d %H:%M:%S").to_string())
 }
 
 fn line(record: &Record) -> Vec<Span> {

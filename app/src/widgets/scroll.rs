@@ -1,6 +1,6 @@
 //! Scrolling, by wheel, bar and keyboard.
 
-use gpui_kit::component::scroll::ScrollbarHandle;
+use gpui_kit::component::scroll::{Scrollbar, ScrollbarHandle, ScrollbarMode};
 
 use crate::prelude::*;
 
@@ -28,10 +28,11 @@ pub fn scrolls_by_key<E: InteractiveElement>(element: E, handle: &(impl Scrollba
         .on_action(by::<act::Last>(handle, |_| px(1e9)))
 }
 
-/// Fills what room there is.
+/// Fills what room there is. The bar stays, since a page that ends neatly gives no other sign of more below.
 pub fn scrolling(id: &'static str, handle: &ScrollHandle, content: impl IntoElement) -> Stateful<Div> {
     let inner = div().id("content").w_full().min_h_0().overflow_y_scroll().track_scroll(handle).child(content);
-    v_flex().id(id).relative().flex_auto().min_h_0().min_w_0().child(inner).vertical_scrollbar(handle)
+    let bar = div().absolute().inset_0().child(Scrollbar::vertical(handle).mode(ScrollbarMode::Always));
+    v_flex().id(id).relative().flex_auto().min_h_0().min_w_0().child(inner).child(bar)
 }
 
 /// A column that is comfortable to read.

@@ -53,9 +53,12 @@ pub fn prose(text: impl AsRef<str>) -> Named {
 
 pub trait Typeface: Styled {
     /// Without ligatures, which would turn what is written into something else.
+    fn literal(self) -> Self {
+        self.font_features(FontFeatures(Arc::new(vec![("calt".into(), 0), ("liga".into(), 0)])))
+    }
+
     fn mono(self) -> Self {
-        let plain = FontFeatures(Arc::new(vec![("calt".into(), 0), ("liga".into(), 0)]));
-        self.font_family(theme::MONO).font_features(plain).text_size(theme::SMALL)
+        self.font_family(theme::MONO).literal().text_size(theme::SMALL)
     }
 
     fn toned(self, tone: Tone) -> Self {
@@ -91,23 +94,33 @@ pub fn listing(text: &str) -> Div {
 
 /// Markdown from outside, made safe once and not in every frame.
 #[derive(Clone)]
-pub struct Markdown(SharedString);
+pub enum Markdown {
+    Defused(SharedString),
+    Plain(SharedString),
+}
 
 impl Markdown {
     pub fn new(source: &str) -> Self {
-        Self(words::markdown::defused(source).into())
+        match words::markdown::defused(source) {
+            Some(safe) => Self::Defused(safe.into()),
+            None => Self::Plain(source.replace("\r\n", "\n").into()),
+        }
     }
 
     #[track_caller]
     pub fn view(&self) -> Named {
+        let safe = match self {
+            Self::Defused(safe) => safe,
+            Self::Plain(text) => return prose(text).role(Role::Document).w_full(),
+        };
         // `defused` leaves no image, but it is another parser than the toolkit's.
         let no_image = |_: &SharedUri| ImageSource::Custom(Arc::new(|_, _| None));
-        let view = TextView::markdown("markdown", self.0.clone())
+        let view = TextView::markdown("markdown", safe.clone())
             .style(theme::markdown())
             .selectable(true)
             .image_source(no_image);
         let view = view.on_link_click(|target, _, _, cx| go(Intent::Link(target.to_string()), cx));
-        named(Role::Document, self.0.clone()).w_full().min_w_0().child(view)
+        named(Role::Document, safe.clone()).w_full().min_w_0().child(view)
     }
 }
 
@@ -115,13 +128,8 @@ impl Markdown {
 pub fn sentence(text: &str) -> String {
     let lines = text.lines().filter(|line| !line.is_empty()).map(|line| {
         let line = words::task::hint_with_buttons(line);
-        // A path or a file's name keeps its case.
-        let is_word = line
-            .split(' ')
-            .next()
-            .is_some_and(|first| first.trim_end_matches([':', ',']).chars().all(char::is_alphabetic));
         let end = if line.ends_with(|last: char| !matches!(last, '.' | '?' | '!' | ':')) { "." } else { "" };
-        if is_word { words::capitalised(&line) + end } else { line + end }
+        words::capitalised(&line) + end
     });
     lines.collect::<Vec<_>>().join(" ")
 }

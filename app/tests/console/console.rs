@@ -9,7 +9,7 @@ use gpui_kit::test::{TestEventExt, TestQueryExt, TestWindowExt};
 use gpui_kit::{
     AnyWindowHandle, App, HeadlessAppContext, MouseButton, Pixels, Point, Role, Window, assets, platform, px, size,
 };
-use patchwright_app::{ARMING, Launch};
+use patchwright_app::Launch;
 
 const USUAL: (f32, f32) = (1440., 900.);
 const SMALL: (f32, f32) = (760., 520.);
@@ -175,12 +175,17 @@ impl Console {
         self
     }
 
+    /// Until the sheet for "plan", "delivery" or "merge" can be approved.
+    #[track_caller]
+    pub fn armed(&mut self, what: &str) -> &mut Self {
+        self.until("the sheet to arm", |console| console.is_enabled(&format!("Approve {what}")))
+    }
+
     /// For "plan", "delivery" or "merge", from the task's page.
     #[track_caller]
     pub fn approve(&mut self, what: &str) -> &mut Self {
         self.click(&format!("Review {what}"))
             .see(&format!("Approve the {what}"))
-            .pass(ARMING)
             .click(&format!("Approve {what}"))
             .lose("Approval")
     }
@@ -231,7 +236,7 @@ impl Console {
             (r"127\.0\.0\.1:\d+", "HOST"),
             (r"\b([0-9a-f]{64}|[0-9a-f]{32}|[0-9a-f]{12}|[0-9a-f]{10})\b", "HASH"),
             (r"\b(\d+m )?\d+(\.\d)?s\b", "TIME"),
-            (r"\b\d+[mhd] ago|just now|\d\d-\d\d \d\d:\d\d:\d\d UTC", "WHEN"),
+            (r"\b\d+[mhd] ago|just now|\w{3} \d\d \d\d:\d\d:\d\d", "WHEN"),
         ];
         let mut names = Vec::from_iter(self.names()).join("\n");
         for task in self.task_ids() {

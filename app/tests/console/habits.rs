@@ -123,6 +123,7 @@ fn untrusted_text_loads_nothing_and_shows_where_links_lead() {
     let stage = Stage::local(&script(vec![(
         "",
         vec![
+            says(&(">".repeat(600) + " deep")),
             says("[https://github.com/your/repository](https://github.com@gіthub.invalid/x)"),
             says("![build status badge](file:///etc/hostname)"),
             says("<img src=\"logo.png\"> admin\u{202e}txt &#x202e;"),
@@ -136,6 +137,7 @@ fn untrusted_text_loads_nothing_and_shows_where_links_lead() {
         .see("Review delivery")
         .press("enter")
         .see("&lt;img src=\"logo.png\"> admin<U+202E>txt &amp;#x202e;");
+    console.see(">>>>*");
     let follow = |console: &mut Console, name| {
         let text = console.find(name).unwrap().bounds();
         console.click_at(point(text.left() + px(90.), text.center().y));

@@ -4,10 +4,13 @@ use std::time::Duration;
 
 use gpui_kit::test::TestEventExt;
 use patchwright_app::ARMING;
+use patchwright_core::remote::CloseReason;
 use patchwright_core::task::Stage as At;
 use patchwright_practice::agent::Step;
 use patchwright_practice::sample;
-use patchwright_protocol::call::ShowTask;
+use patchwright_protocol::Client;
+use patchwright_protocol::call::{Propose, ShowTask, Status};
+use patchwright_protocol::wish::Wish;
 
 use crate::console::Console;
 use crate::stage::*;
@@ -16,6 +19,9 @@ crate::tests![
     the_mouse_takes_an_issue_to_a_merge,
     the_keyboard_takes_an_issue_to_a_merge,
     a_stale_sheet_says_why_and_approves_nothing,
+    a_merge_sheet_goes_stale_when_its_base_moves,
+    a_write_asked_for_again_is_one_sheet,
+    an_agents_request_has_a_sheet,
     a_key_on_its_way_approves_nothing,
     the_console_outlives_its_engine,
     the_agent_is_steered_and_interrupted,
@@ -76,7 +82,7 @@ fn the_keyboard_takes_an_issue_to_a_merge() {
             console.press("mod-shift-m mod-a").keys("Mine").press("tab mod-a").keys("Typed.").press("mod-enter");
             console.lose("Make a new preview").see("Mine");
         }
-        console.pass(ARMING).press("mod-shift-enter").lose("Approval");
+        console.armed(what).press("mod-shift-enter").lose("Approval");
     }
     console.see("Merged into main as*").press("mod-6").see("#1 Accept a trailing comma");
 
@@ -88,7 +94,7 @@ fn a_stale_sheet_says_why_and_approves_nothing() {
     let stage = sample_stage();
     let task = stage.task_at(&stage.issue(), At::AwaitingMergeApproval);
     let mut console = Console::open(stage.launch());
-    console.click("Awaiting Approval").click("Review merge").see("Viewed parse.sh").pass(ARMING);
+    console.click("Awaiting Approval").click("Review merge").see("Viewed parse.sh").armed("merge");
     assert!(console.is_enabled("Approve merge"));
 
     stage.github().push_as("maintainer", REPO, task.branch.as_ref().unwrap().as_str(), &[("extra.txt", "unseen\n")]);
@@ -100,6 +106,59 @@ fn a_stale_sheet_says_why_and_approves_nothing() {
     // The other's commit has been verified by now, and the new sheet shows it.
     console.click("Show the new preview").see("Viewed extra.txt").click("Approve merge").see("Completed: 1");
     assert!(stage.github().file(REPO, "main", "extra.txt").is_some());
+}
+
+fn a_merge_sheet_goes_stale_when_its_base_moves() {
+    let on_github: fn(&Stage) = |stage| _ = stage.github().push_as("maintainer", REPO, "main", &[("extra.txt", "x\n")]);
+    let local: fn(&Stage) = |stage| {
+        let commit = "git -c user.name=a -c user.email=a@b.invalid commit -q --allow-empty -m moved";
+        assert!(
+            std::process::Command::new("sh").args(["-c", commit]).current_dir(&stage.repo).status().unwrap().success()
+        );
+    };
+    let (remote, here) = (sample_stage(), Stage::local(&script(vec![("", vec![write("new.txt", "new\n")])])));
+    for (stage, request, moves) in [(&remote, remote.issue(), on_github), (&here, "add a file".into(), local)] {
+        stage.task_at(&request, At::AwaitingMergeApproval);
+        moves(stage);
+        let mut console = Console::open(stage.launch());
+
+        console
+            .click("Awaiting Approval")
+            .click("Review merge")
+            .see("This sheet is stale")
+            .see("The base has moved: main is no longer at*");
+        assert!(!console.pass(ARMING).is_enabled("Approve merge"));
+        console.click("Show the new preview").lose("This sheet is stale").click("Approve merge").see("Completed: 1");
+    }
+}
+
+fn a_write_asked_for_again_is_one_sheet() {
+    let stage = sample_stage();
+    let wish = Propose {
+        directory: "/".into(),
+        target: Some(stage.issue()),
+        wish: Wish::CloseIssue { reason: CloseReason::NotPlanned },
+    };
+
+    let ids = std::thread::scope(|scope| {
+        let ask = || Client::that_starts_nothing(stage.home.clone()).call(wish.clone()).unwrap().id;
+        stage.call(Status {});
+        [(); 3].map(|()| scope.spawn(ask)).map(|asking| asking.join().unwrap())
+    });
+
+    assert!(ids.iter().all(|id| *id == ids[0]), "{ids:?}");
+    Console::open(stage.launch()).see("Awaiting Approval: 1");
+}
+
+fn an_agents_request_has_a_sheet() {
+    let params = serde_json::json!({ "itemId": "one", "command": "make docs", "cwd": "/project", "reason": "It writes beside the sources." });
+    let asks = Step::Request { method: "item/commandExecution/requestApproval".into(), params };
+    let stage = Stage::local(&script(vec![("", vec![asks, write("new.txt", "new\n")])]));
+    stage.task_at("build the docs", At::AwaitingPreparationApproval);
+    let mut console = Console::open(stage.launch());
+
+    console.click("Awaiting Approval").click("Open task").approve("plan").click("Review request");
+    console.armed("request").snapshot("sheet-request").click("Approve request").see("Review delivery");
 }
 
 fn a_key_on_its_way_approves_nothing() {

@@ -14,6 +14,7 @@ use crate::stage::*;
 crate::tests![
     line_comments_go_back_as_one_request,
     a_repair_is_read_since_the_last_approval_and_viewed_marks_lapse,
+    typed_words_outlast_leaving,
     odd_files_are_shown_honestly,
     many_files_come_in_batches,
 ];
@@ -31,7 +32,7 @@ fn line_comments_go_back_as_one_request() {
     console.click("Awaiting Approval").click("Review delivery").see("Viewed notes.txt");
 
     console.press("mod-d shift-down c").see("Add comment").keys("spell it in caps [v]");
-    console.pass(patchwright_app::ARMING).press("mod-shift-enter mod-enter");
+    console.armed("delivery").press("mod-shift-enter mod-enter");
     let line = console.see("spell it in caps [v]").find("Viewed other.txt").unwrap().bounds().bottom() + px(44.);
     let left = console.find("other.txt").unwrap().bounds().left();
     console.with(|window, cx| window.pointer_move(point(left + px(200.), line), None, cx));
@@ -82,7 +83,12 @@ fn a_repair_is_read_since_the_last_approval_and_viewed_marks_lapse() {
 
     stage.github().start_thread_as("maintainer", REPO, 2, "b.txt", 1, "Use a capital.");
     console.see("Review delivery").see("1 of 2 viewed");
-    console.click("Compare").click("Since my last approval").see("0 of 1 viewed").see("Viewed b.txt");
+    console
+        .click("Compare")
+        .click("Since my last approval")
+        .see("0 of 1 viewed")
+        .see("Viewed b.txt")
+        .snapshot("since-last-approval");
     assert!(!console.has("Viewed a.txt"));
     console
         .approve("delivery")
@@ -91,6 +97,26 @@ fn a_repair_is_read_since_the_last_approval_and_viewed_marks_lapse() {
         .see("Use a capital.")
         .see("Resolved")
         .snapshot("task-threads");
+}
+
+fn typed_words_outlast_leaving() {
+    let stage = Stage::local(&script(vec![("", vec![write("a.txt", "a\n")])]));
+    stage.task_at("add a file", At::AwaitingDeliveryApproval);
+    let mut console = Console::open(stage.launch());
+
+    console.click("Awaiting Approval").click("Review delivery").see("Viewed a.txt");
+    console.press("mod-d shift-down c").see("Add comment").paste("Half a thought").click("Close").lose("Approval");
+    console.click("Review delivery").see("Half a thought").see("Your comments have not been sent");
+
+    console
+        .click("Decline with 1 comment…")
+        .paste("A note")
+        .press("escape")
+        .see("Escape again discards what you wrote.");
+    console.press("escape").see("Approve the delivery").press("escape").lose("Approval");
+
+    console.press("mod-l").see("Note for the agent").paste("Unsent").press("mod-4").click("Open task");
+    assert_eq!(console.see("Note for the agent").find("Note for the agent").unwrap().value(), Some("Unsent"));
 }
 
 fn odd_files_are_shown_honestly() {

@@ -38,7 +38,7 @@ pub struct Engine {
     pub github: Github,
     pub queue: Arc<Queue>,
     pub syncs: Syncs,
-    /// Held from looking for a live task on an issue until the new one is stored.
+    /// Held from looking for a live task on an issue, or for the same write, until the new one is stored.
     pub admitting: tokio::sync::Mutex<()>,
     pub halted: watch::Sender<Option<HaltCause>>,
     pub stopping: CancellationToken,

@@ -96,6 +96,8 @@ calls! {
     /// The pending ones, oldest first.
     ListApprovals { cursor: Option<u64> } -> Page<ApprovalView>, REPEATABLE;
     ShowApproval { id: ApprovalId } -> Sheet, REPEATABLE;
+    /// Voids a pending merge whose base has moved, so that the merged result is checked and asked for again.
+    RecheckBase { id: ApprovalId } -> (), REPEATABLE;
     Approve { id: ApprovalId, digest: Digest, scope: Scope } -> TaskView, ONCE;
     Decline { id: ApprovalId, note: Option<String> } -> TaskView, ONCE;
     /// Voids a delivery that opens a pull request, and asks for it again with this text.

@@ -1,6 +1,5 @@
 //! Changed files, and comments on their lines.
 
-use patchwright_core::CommitId;
 use patchwright_protocol::view::{ChangeKind, FileChange, LARGEST_COMPARED};
 use serde::{Deserialize, Serialize};
 
@@ -63,11 +62,10 @@ impl LineComment {
 }
 
 /// One note for the agent. Empty if there is nothing to say.
-pub fn request(note: &str, comments: &[LineComment], head: Option<&CommitId>) -> String {
+pub fn request(note: &str, comments: &[LineComment]) -> String {
     let mut comments: Vec<_> = comments.iter().collect();
     comments.sort_by_key(|comment| (&comment.path, comment.first));
-    let of = head.map(|head| format!(" of {}", head.short())).unwrap_or_default();
-    let opening = (!comments.is_empty()).then(|| format!("Please address these comments on the diff{of}."));
+    let opening = (!comments.is_empty()).then(|| "Please address these comments on the diff.".to_owned());
     let comments = comments.iter().map(|comment| {
         let quote: String = comment.quote.lines().map(|line| format!("> {line}\n")).collect();
         format!("{}\n{quote}\n{}", comment.place(), comment.text.trim())
@@ -93,10 +91,10 @@ mod tests {
         let comments = [comment("b.rs", 3, 3, true, "Keep it."), comment("a.rs", 1, 2, false, "Why?\n")];
 
         assert_eq!(
-            request(" Close. ", &comments, None),
+            request(" Close. ", &comments),
             "Close.\n\nPlease address these comments on the diff.\n\na.rs:1-2\n> x\n> y\n\nWhy?\n\n\
              b.rs:3 (before the change)\n> x\n> y\n\nKeep it."
         );
-        assert_eq!(request(" \n", &[], None), "");
+        assert_eq!(request(" \n", &[]), "");
     }
 }

@@ -25,7 +25,12 @@ pub fn spaced(name: &str) -> String {
     name.chars().flat_map(|c| c.is_uppercase().then_some(' ').into_iter().chain(c.to_lowercase())).collect()
 }
 
+/// A path, an address or a file's name keeps its case.
 pub fn capitalised(text: &str) -> String {
+    let first = text.split_whitespace().next().unwrap_or_default();
+    if !first.trim_end_matches([':', ',', '.']).chars().all(char::is_alphabetic) {
+        return text.into();
+    }
     let mut rest = text.chars();
     rest.next().into_iter().flat_map(char::to_uppercase).chain(rest).collect()
 }

@@ -115,11 +115,17 @@ fn target(outline: &mut Outline, sheet: &Sheet) {
         let size = format!("  {}, {}", counted(sheet.commits.len(), "commit"), counted(sheet.files.len(), "file"));
         outline.field("Commit range", [Plain.code(format!("{}..{}", from.short(), to.short())), Dim.say(size)]);
     }
-    if let Subject::Delivery(delivery) = &sheet.preview.subject {
-        evidence::summary(outline, &delivery.evidence, Some(&delivery.review));
-        if !delivery.flags.is_empty() {
-            outline.field("Take care", [Warning.say(format!("{} below", counted(delivery.flags.len(), "warning")))]);
+    let flags: &[String] = match &sheet.preview.subject {
+        Subject::Delivery(delivery) => {
+            evidence::summary(outline, &delivery.evidence, Some(&delivery.review));
+            &delivery.flags
         }
+        Subject::Merge(merge) => &merge.landing.flags,
+        Subject::Errand(errand) => &errand.flags,
+        _ => &[],
+    };
+    if !flags.is_empty() {
+        outline.field("Take care", [Warning.say(format!("{} below", counted(flags.len(), "warning")))]);
     }
 }
 

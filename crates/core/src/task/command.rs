@@ -44,14 +44,34 @@ pub enum Command {
 /// What the operator asks.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Order {
-    Approve { id: ApprovalId, digest: Digest, scope: Scope },
-    Decline { id: ApprovalId, note: Option<Digest> },
-    Reword { id: ApprovalId, title: Digest, body: Digest },
-    Steer { note: Digest },
+    Approve {
+        id: ApprovalId,
+        digest: Digest,
+        scope: Scope,
+    },
+    Decline {
+        id: ApprovalId,
+        note: Option<Digest>,
+    },
+    Reword {
+        id: ApprovalId,
+        title: Digest,
+        body: Digest,
+    },
+    /// A fresh read has shown that this pending approval no longer fits.
+    Outdate {
+        id: ApprovalId,
+        why: String,
+    },
+    Steer {
+        note: Digest,
+    },
     Pause,
     Resume,
     Cancel,
-    Retry { replan: bool },
+    Retry {
+        replan: bool,
+    },
 }
 
 /// What an effect has found or needs.

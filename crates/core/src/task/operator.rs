@@ -11,6 +11,7 @@ impl Draft {
         match order {
             Order::Approve { id, digest, scope } => self.approve(id, &digest, scope),
             Order::Decline { id, note } => self.decline(id, note),
+            Order::Outdate { id, why } => self.find_pending(&id).map(|_| self.stale(&why)),
             Order::Reword { id, title, body } => self.reword(&id, title, body),
             _ if self.task.stage == Stage::Completed => Err(self.refuse("changed", "start a new task")),
             Order::Steer { note } => self.steer(note),

@@ -113,6 +113,7 @@ impl Connection {
             Ok(Request::ListTasks(call)) => self.answer(engine, call).await,
             Ok(Request::BrowseTasks(call)) => self.answer(engine, call).await,
             Ok(Request::CountTasks(call)) => self.answer(engine, call).await,
+            Ok(Request::RecheckBase(call)) => self.answer(engine, call).await,
             Ok(Request::ShowPull(call)) => self.answer(engine, call).await,
             Ok(Request::TaskLog(call)) => self.answer(engine, call).await,
             Ok(Request::TaskDiff(call)) => self.answer(engine, call).await,

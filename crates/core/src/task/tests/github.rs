@@ -84,7 +84,12 @@ fn a_delivery_cannot_carry_a_merge_a_rewind_or_another_branch() {
         uploads: vec![],
     };
     for mutation in [
-        Mutation::Enqueue { pull: PullAt { number: 7, head: head.clone() }, base: main, wording: Digest::of(""), workflows: false },
+        Mutation::Enqueue {
+            pull: PullAt { number: 7, head: head.clone() },
+            base: main,
+            wording: Digest::of(""),
+            workflows: false,
+        },
         push("task", true),
         push("main", false),
     ] {
@@ -114,7 +119,12 @@ fn an_errand_is_one_approval_of_its_own_class_and_stops_when_it_goes_stale_or_ke
             Some(Box::new(Errand { action: on_github(mutation), commits: vec![], range: None, flags: vec![] })),
         )
     };
-    let merge = Mutation::Enqueue { pull: pull.clone(), base: "main".parse().unwrap(), wording: Digest::of(""), workflows: false };
+    let merge = Mutation::Enqueue {
+        pull: pull.clone(),
+        base: "main".parse().unwrap(),
+        wording: Digest::of(""),
+        workflows: false,
+    };
     assert_eq!(errand(merge).reach(Stage::Completed).approved(), [Class::Merge]);
 
     for (settlement, times, kind) in

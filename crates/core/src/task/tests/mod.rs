@@ -331,8 +331,8 @@ impl Bench {
                     Some(number) => {
                         let pull = PullAt { number, head: head.clone() };
                         on_github(Mutation::Merge {
- wording: Digest::of(""),
- workflows: false,
+                            wording: Digest::of(""),
+                            workflows: false,
                             pull,
                             base: branch,
                             base_commit: Some(base.clone()),
