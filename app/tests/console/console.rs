@@ -228,6 +228,12 @@ impl Console {
     /// Compares all that a screen reader would find, and checks that the smallest window cuts off no control.
     #[track_caller]
     pub fn snapshot(&mut self, name: &str) -> &mut Self {
+        self.snapshot_without(name, "Status: Now: ")
+    }
+
+    /// Leaves out the lines that begin with `unsteady`, such as those that depend on the machine.
+    #[track_caller]
+    pub fn snapshot_without(&mut self, name: &str, unsteady: &str) -> &mut Self {
         self.with(|window, cx| window.pointer_move(Point::default(), None, cx));
         self.pass(Duration::from_secs(5)).resize(TALL);
         let filters = vec![
@@ -245,7 +251,7 @@ impl Console {
         let filtered = filters.into_iter().fold(names, |names, (pattern, instead)| {
             regex::Regex::new(pattern).unwrap().replace_all(&names, instead).into()
         });
-        let lines: BTreeSet<_> = filtered.lines().filter(|line| !line.starts_with("Status: Now: ")).collect();
+        let lines: BTreeSet<_> = filtered.lines().filter(|line| !line.starts_with(unsteady)).collect();
         insta::with_settings!({ prepend_module_to_snapshot => false, omit_expression => true }, {
             insta::assert_snapshot!(name, Vec::from_iter(lines).join("\n"));
         });
@@ -253,9 +259,8 @@ impl Console {
         self.picture_everywhere(name)
     }
 
-    /// The part of a snapshot that also holds for a screen whose words depend on the machine.
     #[track_caller]
-    pub fn picture_everywhere(&mut self, name: &str) -> &mut Self {
+    fn picture_everywhere(&mut self, name: &str) -> &mut Self {
         self.resize(SMALL);
         for control in self.elements().iter().filter(|element| matches!(element.role(), Some(Role::Button | Role::Tab)))
         {

@@ -25,7 +25,12 @@ fn the_first_run_leads_to_a_filled_queue() {
     console.resize((1440., 1400.)).see("Welcome to Patchwright").see("Check again").see("Codex and the sandbox: to do");
 
     console.click("Import one").fill("Host", &github.host()).fill("App ID", &github.apps()[0].id.to_string());
-    console.fill("Private key file", "/nowhere.pem").click("Import").see("The App was not set up");
+    console
+        .fill("Private key file", "/nowhere.pem")
+        .click("Import")
+        .see("The App was not set up")
+        .snapshot_without("app-set-up", "Label: ")
+        .resize((1440., 1400.));
     console.fill("Private key file", key.to_str().unwrap()).click("Import").see("GitHub App: done");
 
     console
@@ -38,7 +43,11 @@ fn the_first_run_leads_to_a_filled_queue() {
         .fill("On GitHub", &format!("{}/{REPO}", github.url()))
         .fill("On this machine", stage.repo.to_str().unwrap())
         .click("Add");
-    console.see("Choose a repository: done").picture_everywhere("first-run").click("Go to the queue").see(ISSUE);
+    console
+        .see("Choose a repository: done")
+        .snapshot_without("first-run", "Label: ")
+        .click("Go to the queue")
+        .see(ISSUE);
     assert!(stage.config().contains(stage.repo.to_str().unwrap()));
 }
 
