@@ -113,6 +113,9 @@ pub fn apply(window: &mut Window, cx: &mut App) {
     Theme::update(cx, |theme| {
         (theme.font_family, theme.mono_font_family) = (SANS.into(), MONO.into());
         (theme.font_size, theme.mono_font_size, theme.radius, theme.radius_lg) = (px(15.), SMALL, px(6.), px(10.));
+        // The toolkit's light theme makes comments the brightest thing in a listing.
+        std::sync::Arc::make_mut(&mut theme.highlight_theme).style.syntax.comment =
+            serde_json::from_value(serde_json::json!({ "color": ours.dim })).ok();
         let (kit, primary, white) = (&mut theme.colors, color(0x5b66d6), color(0xffffff));
         (kit.background, kit.foreground, kit.border, kit.input) =
             (ours.page, ours.text, ours.line, ours.dim.opacity(0.4));

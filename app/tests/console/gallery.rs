@@ -41,5 +41,8 @@ fn the_demo_fills_every_surface() {
     console.press("mod-k").keys("pick an").see("#31 Pick an item by its position").snapshot("palette").press("enter");
     console.click("Pull request").see("Threads").snapshot("task-pull-request");
     console.click("Review merge").see("Viewed nth.sh").snapshot("sheet-merge").press("escape");
-    console.press("mod-n").see("Default agent").snapshot("new-task");
+    console.press("mod-n").see("Default agent").snapshot("new-task").press("escape");
+
+    console.click("Queue").click("Document the settings").see("Merge it").press("enter enter").armed("merge");
+    console.snapshot_without("sheet-single-write", "Button: ").press("escape").see("Awaiting Approval: 4");
 }

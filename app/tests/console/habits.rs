@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use gpui_kit::test::TestWindowExt;
 use gpui_kit::{point, px};
 use patchwright_core::task::Stage as At;
 use patchwright_practice::agent::Step;
@@ -14,6 +15,7 @@ crate::tests![
     settings_edit_the_files_and_keep_their_comments,
     a_table_pages_sorts_filters_and_is_remembered,
     untrusted_text_loads_nothing_and_shows_where_links_lead,
+    text_can_be_selected_and_copied,
     the_worktree_opens_in_the_operators_tools,
 ];
 
@@ -156,6 +158,24 @@ fn untrusted_text_loads_nothing_and_shows_where_links_lead() {
     console.see("This link leads to xn--gthub-n2e.invalid").snapshot("link").press("escape");
     follow(&mut console, "Image: [build status badge]*");
     assert!(!console.see("This is not a web address").see("file:///etc/hostname").has("Open in browser"));
+}
+
+fn text_can_be_selected_and_copied() {
+    let stage = Stage::local(&script(vec![("", vec![Step::Say("Worth copying.".into()), write("new.txt", "new\n")])]));
+    let task = stage.task_at("add a file", At::AwaitingDeliveryApproval);
+    let mut console = Console::open(stage.launch());
+    let copy = |console: &mut Console, name: &str| {
+        let text = console.see(name).find(name).unwrap().bounds();
+        let at = |x| point(x, text.center().y);
+        console.with(|window, cx| window.drag(at(text.left() + px(1.)), at(text.right() - px(1.)), cx));
+        let copied = console.press("mod-c").cx.update(|cx| cx.read_from_clipboard()?.text());
+        assert_eq!(copied.unwrap_or_default().trim(), name);
+    };
+
+    console.click("Awaiting Approval").click("Open task");
+    copy(&mut console, "Worth copying.");
+    console.click("Review delivery").armed("delivery");
+    copy(&mut console, &task.branch.unwrap().to_string());
 }
 
 fn the_worktree_opens_in_the_operators_tools() {

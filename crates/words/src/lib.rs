@@ -28,7 +28,7 @@ pub fn spaced(name: &str) -> String {
 /// A path, an address or a file's name keeps its case.
 pub fn capitalised(text: &str) -> String {
     let first = text.split_whitespace().next().unwrap_or_default();
-    if !first.trim_end_matches([':', ',', '.']).chars().all(char::is_alphabetic) {
+    if !first.trim_end_matches([':', ',', '.']).chars().all(|c| c.is_alphabetic() || c == '\'') {
         return text.into();
     }
     let mut rest = text.chars();

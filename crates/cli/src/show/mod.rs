@@ -2,7 +2,7 @@
 
 pub mod diff;
 pub mod document;
-mod outline;
+pub mod outline;
 pub mod record;
 pub mod sheet;
 pub mod task;

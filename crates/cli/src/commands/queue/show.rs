@@ -13,13 +13,7 @@ use crate::show::{age, word};
 const INDENT: &str = "          ";
 
 fn tier(tier: Tier) -> Span {
-    let style: fn(String) -> Span = match tier {
-        Tier::Critical => bad,
-        Tier::Ready => good,
-        Tier::Repair => warning,
-        Tier::Review => accent,
-        Tier::Draft | Tier::Stale | Tier::Blocked => dim,
-    };
+    let style = crate::show::outline::style(patchwright_words::queue::tone(tier));
     style(format!("{tier:width$}", width = INDENT.len()))
 }
 
