@@ -35,13 +35,15 @@ pub fn serve(home: &Home, detached: bool) -> Result<()> {
         // Out of reach of the terminal's Ctrl-C and hang-up.
         let _ = rustix::process::setsid();
     }
-    let Some(_lock) = lock(home).inspect_err(|problem| announce(&Startup::Failed(problem.clone())))? else {
+    let Some(lock) = lock(home).inspect_err(|problem| announce(&Startup::Failed(problem.clone())))? else {
         announce(&Startup::Taken);
         return Err(Problem::new(
             format!("an engine already runs for {}", home.path().display()),
             "`patchwright engine stop` stops it",
         ));
     };
+    // Held until the process ends, since the store's thread may still be closing the database when this returns.
+    std::mem::forget(lock);
     let log = tracing_subscriber::fmt().with_target(false).log_internal_errors(false);
     match OpenOptions::new().create(true).append(true).open(home.log()) {
         Ok(file) if detached => log.with_writer(Mutex::new(file)).init(),
