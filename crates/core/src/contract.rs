@@ -1,13 +1,18 @@
 //! What the operator approves before any work starts.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::argv::Argv;
+use crate::globs::Globs;
+use crate::network::Hosts;
 use crate::preview::Change;
-use crate::settings::{Protocol, time_limit};
+use crate::recipe::{Proposed, time_limit};
+use crate::service::Service;
+use crate::settings::Protocol;
 use crate::{BranchName, CommitId, Digest};
 
 /// Text is held by digest, so that the log has none of it.
@@ -26,6 +31,22 @@ pub struct Contract {
     pub start: Option<Change>,
     pub setup: Vec<Step>,
     pub checks: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub formatters: Vec<Step>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub services: Vec<Service>,
+    /// The development server, which only the operator starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub serve: Option<Step>,
+    /// What setup may reach.
+    #[serde(default, skip_serializing_if = "Hosts::is_empty")]
+    pub hosts: Hosts,
+    /// Build output that is kept from the base, beside the directories that are tagged as caches.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub caches: Vec<String>,
+    /// Ignored files that are copied from the operator's checkout for the checks.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub copies: Vec<String>,
     pub instructions: Vec<InstructionSource>,
     pub capabilities: Capabilities,
     pub agent: AgentChoice,
@@ -33,7 +54,7 @@ pub struct Contract {
     pub risk: Risk,
 }
 
-/// One setup command or check. It runs at the top of the checkout.
+/// One command of the contract.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Step {
     pub name: String,
@@ -43,6 +64,25 @@ pub struct Step {
     pub timeout: Duration,
     pub origin: Origin,
     pub gate: Gate,
+    /// Empty for the top of the checkout.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub cwd: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub env: BTreeMap<String, String>,
+    /// The files that it depends on, from the top of the repository. Empty means all.
+    #[serde(default, skip_serializing_if = "Globs::is_empty")]
+    pub paths: Globs,
+    /// The checks that must pass first, in the same checkout.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub after: Vec<String>,
+}
+
+impl Step {
+    pub fn new(proposed: Proposed, origin: Origin, gate: Gate) -> Self {
+        let name = proposed.name();
+        let Proposed { run, network, timeout, cwd, env, paths, after, .. } = proposed;
+        Self { name, run, network, timeout, origin, gate, cwd, env, paths, after }
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -71,6 +111,9 @@ pub enum Gate {
 pub struct Capabilities {
     pub network: bool,
     pub mcp_servers: Vec<String>,
+    /// Its worktree gets the copied files too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reads_copies: bool,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

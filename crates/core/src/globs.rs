@@ -25,6 +25,15 @@ impl Globs {
         self.matches(label) || self.patterns.iter().any(|pattern| pattern.eq_ignore_ascii_case(label))
     }
 
+    /// A pattern that names a directory covers all that is in it.
+    pub fn covers(&self, path: &str) -> bool {
+        Path::new(path).ancestors().any(|part| self.matches(part) || self.matches(part.join("")))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
     pub fn patterns(&self) -> &[String] {
         &self.patterns
     }
@@ -52,11 +61,19 @@ impl TryFrom<Vec<String>> for Globs {
     fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
         let mut set = GlobSet::builder();
         for pattern in &patterns {
-            set.add(GlobBuilder::new(pattern.trim()).case_insensitive(true).build()?);
+            set.add(GlobBuilder::new(pattern.trim().trim_start_matches("./")).case_insensitive(true).build()?);
         }
         Ok(Self { set: set.build()?, patterns })
     }
 }
+
+impl PartialEq for Globs {
+    fn eq(&self, other: &Self) -> bool {
+        self.patterns == other.patterns
+    }
+}
+
+impl Eq for Globs {}
 
 impl From<Globs> for Vec<String> {
     fn from(globs: Globs) -> Self {

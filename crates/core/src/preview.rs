@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::argv::Argv;
 use crate::contract::Contract;
 use crate::evidence::{Confinement, Evidence, Review};
+use crate::network::Hosts;
 use crate::pull::RemoteCheck;
 use crate::remote::{Mutation, Write};
 use crate::{BranchName, CommitId, Digest, TaskId, TreeId};
@@ -141,6 +142,9 @@ pub struct Launch {
     pub network: bool,
     pub confinement: Confinement,
     pub why: String,
+    /// Hosts that setup was refused. Approving lets it reach them for the rest of the task.
+    #[serde(default, skip_serializing_if = "Hosts::is_empty")]
+    pub hosts: Hosts,
 }
 
 /// The engine's commit of the agent's work.

@@ -1,4 +1,4 @@
-//! The operator's `config.toml` and a repository's `.patchwright.toml`.
+//! The operator's `config.toml`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -12,84 +12,13 @@ use crate::contract::Budget;
 use crate::globs::Globs;
 use crate::id::RepositoryName;
 use crate::link::Address;
+use crate::network::{Hosts, NetworkSettings};
+use crate::recipe::{Proposed, distinct, inner_paths, time_limit, written_by_hand};
 use crate::remote::MergeMethod;
-use crate::toml_file::{self, with_hint};
+use crate::service::ProposedService;
+use crate::toml_file::with_hint;
 
-pub const REPOSITORY_FILE: &str = ".patchwright.toml";
 pub const DEFAULT_AGENT: &str = "codex";
-const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30 * 60);
-
-/// A setup command or a check, before policy has seen it.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Proposed {
-    name: Option<String>,
-    #[serde(deserialize_with = "written_by_hand")]
-    pub run: Argv,
-    #[serde(default)]
-    pub network: bool,
-    #[serde(default = "default_timeout", deserialize_with = "time_limit")]
-    pub timeout: Duration,
-}
-
-impl Proposed {
-    pub fn new(name: Option<&str>, run: Argv, network: bool) -> Self {
-        Self { name: name.map(str::to_owned), run, network, timeout: DEFAULT_TIMEOUT }
-    }
-
-    pub fn name(&self) -> String {
-        self.name.clone().unwrap_or_else(|| self.run.to_string())
-    }
-}
-
-fn default_timeout() -> Duration {
-    DEFAULT_TIMEOUT
-}
-
-pub(crate) fn time_limit<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Duration, D::Error> {
-    let hint = r#"give a number and a unit, in quotes: "90s", "10m" or "2h""#;
-    let refuse = |cause: String| with_hint(Problem::new(cause, hint));
-    let limit: Duration = humantime_serde::deserialize(deserializer).map_err(|error| refuse(error.to_string()))?;
-    if limit.is_zero() || limit > Duration::from_secs(7 * 24 * 60 * 60) {
-        return Err(refuse("a time limit must be above zero and at most 7 days".into()));
-    }
-    Ok(limit)
-}
-
-fn written_by_hand<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Argv, D::Error> {
-    let argv = Argv::deserialize(deserializer)?;
-    argv.check_written_by_hand().map_err(with_hint)?;
-    argv.check_for_credentials().map_err(with_hint)?;
-    Ok(argv)
-}
-
-/// Evidence is kept by name, so names must differ.
-fn distinct<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Vec<Proposed>>, D::Error> {
-    let commands = Vec::<Proposed>::deserialize(deserializer)?;
-    let mut seen = BTreeSet::new();
-    match commands.iter().map(Proposed::name).find(|name| !seen.insert(name.clone())) {
-        Some(name) => {
-            Err(with_hint(Problem::new(format!("two commands are named {name:?}"), "give each its own `name`")))
-        }
-        None => Ok(Some(commands)),
-    }
-}
-
-/// `.patchwright.toml`. A list that is absent is detected; an empty one means "none".
-#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RepositoryFile {
-    #[serde(deserialize_with = "distinct")]
-    pub setup: Option<Vec<Proposed>>,
-    #[serde(deserialize_with = "distinct")]
-    pub check: Option<Vec<Proposed>>,
-}
-
-impl RepositoryFile {
-    pub fn parse(bytes: &[u8]) -> Result<Self, Problem> {
-        toml_file::parse(REPOSITORY_FILE, bytes)
-    }
-}
 
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -100,6 +29,7 @@ pub struct Config {
     pub agents: BTreeMap<String, AgentSettings>,
     pub budget: Budget,
     pub sandbox: SandboxSettings,
+    pub network: NetworkSettings,
     pub monitoring: Monitoring,
     pub sync: SyncSettings,
     /// By the path of the checkout, or by the name on GitHub.
@@ -150,6 +80,17 @@ pub struct RepositorySettings {
     pub setup: Option<Vec<Proposed>>,
     #[serde(deserialize_with = "distinct")]
     pub check: Option<Vec<Proposed>>,
+    #[serde(deserialize_with = "distinct")]
+    pub format: Option<Vec<Proposed>>,
+    pub service: Option<Vec<ProposedService>>,
+    pub serve: Option<Proposed>,
+    pub hosts: Hosts,
+    #[serde(deserialize_with = "inner_paths")]
+    pub cache: Vec<String>,
+    /// Ignored files in the operator's checkout that the checks need.
+    #[serde(deserialize_with = "inner_paths")]
+    pub copy: Vec<String>,
+    pub agent_reads_copies: bool,
     pub agent_network: bool,
     pub mcp_servers: Vec<String>,
     pub sign_off: bool,
@@ -258,42 +199,10 @@ pub fn expand_home(path: &str, home: &Path) -> PathBuf {
 mod tests {
     use super::*;
 
-    #[track_caller]
-    fn check(text: &str, message: &str, hint: &str) {
-        let problem = RepositoryFile::parse(text.as_bytes()).unwrap_err();
-        assert!(problem.message.contains(message), "{problem:?}");
-        assert!(problem.hint.contains(hint), "{problem:?}");
-    }
-
-    #[test]
-    fn mistakes_name_the_line_and_the_way_out() {
-        check("[[check]]\nrun = \"npm ci && npm test\"", "line 2: the command is a shell string", "as a list");
-        check("[[check]]\nrun = [\"npm test\"]", "line 2: the command is a shell string", "as a list");
-        check("[[check]]\nrun = [\"a\", \"&&\", \"b\"]", "shell string", "as a list");
-        check("[[check]]\nrun = [\"CI=1\", \"make\"]", "shell syntax", "env");
-        check("[[check]]\nrun = []", "names no program", "as a list");
-        check("\n[[checks]]\nrun = [\"a\"]", "line 2: unknown field `checks`, expected `setup` or `check`", "line");
-        check("[[check]]\nrun = [\"a\"]\ntimeout = 10", "line 3", "\"10m\"");
-        check("[[check]]\nrun = [\"a\"]\ntimeout = \"0s\"", "above zero", "\"10m\"");
-        check("[[check]]\nrun = [\"a\"]\n[[check]]\nrun = [\"a\"]", "two commands are named \"a\"", "name");
-        check(&format!("[[check]]\nrun = [\"a\", \"ghp_{}\"]", "a1".repeat(18)), "credential", "script");
-        check(&"#".repeat(toml_file::MAX_BYTES + 1), "larger than 1 MiB", "right file");
-    }
-
-    #[test]
-    fn a_file_saved_on_windows_reads_the_same() {
-        let clean = "[[check]]\nname = \"tests\"\nrun = [\"./my tools/test\", \"a b\"]\ntimeout = \"10m\"\n";
-        let saved = format!("\u{feff}{}", clean.trim_end().replace('\n', " \r\n"));
-        let file = RepositoryFile::parse(clean.as_bytes()).unwrap();
-        assert_eq!(RepositoryFile::parse(saved.as_bytes()).unwrap(), file);
-        assert_eq!(file.check.unwrap()[0].run.to_string(), "'./my tools/test' 'a b'");
-        assert_eq!(file.setup, None);
-    }
-
     #[test]
     fn a_value_in_an_agents_env_is_refused_without_quoting_it() {
         let text = "[agents.a]\nprotocol = \"codex\"\ncommand = [\"a\"]\nenv = [\"KEY=hunter2\"]";
-        let problem = toml_file::parse::<Config>("config.toml", text.as_bytes()).unwrap_err();
+        let problem = crate::toml_file::parse::<Config>("config.toml", text.as_bytes()).unwrap_err();
         assert_eq!(problem.message, "config.toml, line 4: `env` holds something that is not a variable's name");
     }
 }

@@ -79,6 +79,8 @@ impl Engine {
         let identity =
             wish.identity.into_iter().filter(|(name, _)| IDENTITY_VARIABLES.contains(&name.as_str())).collect();
         let request = Request {
+            folder: String::new(),
+            working_tree: None,
             repository,
             base_branch,
             title,

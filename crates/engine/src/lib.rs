@@ -13,6 +13,7 @@ mod github;
 mod job;
 mod machine;
 mod process;
+mod proxy;
 mod queue;
 mod repo;
 mod sandbox;

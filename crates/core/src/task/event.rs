@@ -9,6 +9,7 @@ use crate::approval::{Approval, Intent, Scope, Status};
 use crate::contract::Contract;
 use crate::evidence::{Evidence, Review};
 use crate::link::PullMode;
+use crate::network::Hosts;
 use crate::preview::{Change, Landing, Preview, Subject};
 use crate::pull::Waiting;
 use crate::remote::Mutation;
@@ -156,6 +157,7 @@ impl Task {
             approvals_asked: 0,
             standing: vec![],
             launched: None,
+            hosts: Hosts::default(),
             base: None,
             worktree: None,
             incoming: None,
@@ -257,6 +259,7 @@ impl Task {
                 let approval = self.close(id, Status::Used)?;
                 if let Subject::Command(launch) = &approval.preview.subject {
                     self.launched = Some(launch.clone());
+                    self.hosts.extend(&launch.hosts);
                 }
                 return Some(approval);
             }

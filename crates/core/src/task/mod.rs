@@ -29,6 +29,7 @@ use crate::approval::{Approval, Intent};
 use crate::contract::Contract;
 use crate::evidence::{Evidence, Review};
 use crate::link::Link;
+use crate::network::Hosts;
 use crate::preview::{Change, Errand, Landing, Launch};
 use crate::pull::Waiting;
 use crate::remote::Receipt;
@@ -50,6 +51,12 @@ pub struct Request {
     pub errand: Option<Box<Errand>>,
     /// Git's identity variables, where the task was made.
     pub identity: BTreeMap<String, String>,
+    /// Where in the repository it was made. Empty for the top.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub folder: String,
+    /// A private commit of the operator's uncommitted work, which the task starts from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub working_tree: Option<CommitId>,
 }
 
 impl Request {
@@ -85,6 +92,9 @@ pub struct Task {
     pub standing: Vec<Digest>,
     /// The run that a `command` approval was last used for, until its evidence arrives.
     pub launched: Option<Launch>,
+    /// Those that the operator has let setup reach, beside the contract's.
+    #[serde(default, skip_serializing_if = "Hosts::is_empty")]
+    pub hosts: Hosts,
 
     /// The commit of the base branch that the work should stand on.
     pub base: Option<CommitId>,

@@ -7,7 +7,7 @@ use std::path::Path;
 use patchwright_core::Problem;
 use patchwright_core::contract::{AgentChoice, Budget};
 use patchwright_core::problem::counted;
-use patchwright_core::settings::{REPOSITORY_FILE, RepositoryFile};
+use patchwright_core::recipe::{REPOSITORY_FILE, RepositoryFile};
 use patchwright_protocol::Home;
 use patchwright_protocol::view::Diagnosis;
 use tokio_util::sync::CancellationToken;

@@ -93,6 +93,8 @@ impl Engine {
             Link { push_to: remote.clone(), remote, source: Source::Request, has_clone: place.is_clone },
         );
         let request = Request {
+            folder: String::new(),
+            working_tree: None,
             repository: place.path,
             base_branch: described.default_branch,
             title: goal.content().into(),

@@ -89,7 +89,14 @@ impl Checkout {
         let readable = toolchains.readable.iter().cloned().chain(own).chain(pointer).collect();
         let writable =
             [self.scratch()].into_iter().chain((self.purpose != Purpose::Read).then(|| self.files.clone())).collect();
-        Jail { readable, writable, hidden: toolchains.hidden.clone(), network, nests: false }
+        Jail {
+            readable,
+            writable,
+            hidden: toolchains.hidden.clone(),
+            network,
+            root: Some(self.root.clone()),
+            ..Jail::default()
+        }
     }
 
     /// Lays it out for `commit`, with `base` under the base branch's name for the agent to compare with.

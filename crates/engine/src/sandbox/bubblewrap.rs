@@ -15,7 +15,7 @@ pub fn cut_off_abstract_sockets() {
     }
 }
 
-pub(super) fn arguments(jail: &Jail, directory: &Path) -> Vec<OsString> {
+pub(super) fn arguments<'a>(jail: &'a Jail, directory: &Path) -> Vec<OsString> {
     let words = |text: &str| text.split(' ').map(OsString::from).collect::<Vec<_>>();
     let mut arguments =
         words("--unshare-user --unshare-pid --unshare-ipc --unshare-uts --die-with-parent --new-session");
@@ -28,7 +28,10 @@ pub(super) fn arguments(jail: &Jail, directory: &Path) -> Vec<OsString> {
         arguments.extend(words(if jail.nests { "--uid 1000 --gid 1000" } else { "--cap-drop ALL" }));
     }
     arguments.extend(words("--proc /proc --dev /dev --tmpfs /tmp --dir /var/tmp"));
-    for (path, access) in jail.layers() {
+    let places = |(path, access): (&'a Path, Access)| {
+        [Some(path.into()), jail.second_name(path)].into_iter().flatten().map(move |place| (path, access, place))
+    };
+    for (path, access, place) in jail.layers().into_iter().flat_map(places) {
         let source = path.as_os_str().to_owned();
         arguments.extend(match (access, path.read_link()) {
             // Such as /bin, where it leads to /usr/bin.
@@ -40,7 +43,7 @@ pub(super) fn arguments(jail: &Jail, directory: &Path) -> Vec<OsString> {
             (Access::Hide, _) if path.is_dir() => vec!["--tmpfs".into()],
             (Access::Hide, _) => vec!["--ro-bind".into(), "/dev/null".into()],
         });
-        arguments.push(path.into());
+        arguments.push(place.into());
     }
     arguments.extend(["--chdir".into(), directory.into()]);
     arguments

@@ -26,7 +26,12 @@ pub struct Jail {
     pub network: bool,
     /// The process starts a sandbox of its own.
     pub nests: bool,
+    /// What it may see of this directory also appears at [`SAME_PLACE`], where the backend can do that.
+    pub root: Option<PathBuf>,
 }
+
+/// Build output names the paths that it was made at, so it can be reused only if every checkout has the same ones.
+pub const SAME_PLACE: &str = "/patchwright";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Backend {
@@ -38,11 +43,11 @@ impl Backend {
     /// The command that runs `program` in the jail. Its arguments follow.
     pub fn command(&self, jail: &Jail, directory: &Path, program: &Path) -> Command {
         let (wrapper, arguments) = match self {
-            Self::Bubblewrap(path) => (path.as_path(), bubblewrap::arguments(jail, directory)),
+            Self::Bubblewrap(path) => (path.as_path(), bubblewrap::arguments(jail, &jail.seen(directory, Some(self)))),
             Self::Seatbelt => (Path::new(seatbelt::PROGRAM), seatbelt::arguments(jail)),
         };
         let mut command = Command::new(wrapper);
-        command.args(arguments).arg("--").arg(program);
+        command.args(arguments).arg("--").arg(jail.seen(program, Some(self)));
         command
     }
 
@@ -52,6 +57,10 @@ impl Backend {
 
     /// Whether an agent's own sandbox can run inside it.
     pub fn nests(&self) -> bool {
+        matches!(self, Self::Bubblewrap(_))
+    }
+
+    pub fn moves_paths(&self) -> bool {
         matches!(self, Self::Bubblewrap(_))
     }
 
@@ -118,6 +127,15 @@ enum Access {
 }
 
 impl Jail {
+    /// The name by which a command should know `path`.
+    pub fn seen(&self, path: &Path, backend: Option<&Backend>) -> PathBuf {
+        self.second_name(path).filter(|_| backend.is_some_and(Backend::moves_paths)).unwrap_or_else(|| path.into())
+    }
+
+    fn second_name(&self, path: &Path) -> Option<PathBuf> {
+        Some(Path::new(SAME_PLACE).join(path.strip_prefix(self.root.as_ref()?).ok()?))
+    }
+
     /// The paths that exist and make a difference, each after those that contain it.
     fn layers(&self) -> Vec<(&Path, Access)> {
         let lists = [(&self.readable, Access::Read), (&self.writable, Access::Write), (&self.hidden, Access::Hide)];

@@ -4,7 +4,7 @@ use patchwright_core::contract::{Capabilities, Contract, Gate, Origin, Plan, Ris
 use patchwright_core::link::{PullMode, Source};
 use patchwright_core::policy::{Capability, Policy};
 use patchwright_core::preview::Change;
-use patchwright_core::settings::{Proposed, REPOSITORY_FILE, RepositoryFile};
+use patchwright_core::recipe::{Proposed, REPOSITORY_FILE, RepositoryFile};
 use patchwright_core::task::Report;
 use patchwright_core::transcript::Role;
 use patchwright_core::{CommitId, Digest, Problem};
@@ -91,6 +91,13 @@ async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contr
     let checks = choose(&own.check, file.check, detected.checks);
     // Whoever wrote the checks down did not ask for guesses beside them.
     let setup = choose(&own.setup, file.setup, if checks.1 == Origin::Detected { detected.setup } else { vec![] });
+    let formatters = choose(&own.format, file.format, vec![]);
+    let serve = choose(&own.serve.clone().map(|one| vec![one]), file.serve.map(|one| vec![one]), vec![]);
+    let (services, origin) = own
+        .service
+        .clone()
+        .map(|list| (list, Origin::Operator))
+        .unwrap_or((file.service.unwrap_or_default(), Origin::Repository));
     let no_sandbox = job.engine.sandbox.backend(&job.engine.spawner).await.err();
     let steps = |capability, (list, origin): (Vec<Proposed>, Origin)| {
         list.into_iter()
@@ -100,9 +107,14 @@ async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contr
 
     let name = settings.agent_name(task.request.agent.as_deref());
     let source = task.request.github.as_ref().map(|link| &link.source);
-    let capabilities = match source {
-        Some(Source::Pull { is_outsiders: true, .. }) => Capabilities::default(),
-        _ => Capabilities { network: own.agent_network, mcp_servers: own.mcp_servers.clone() },
+    let is_outsiders = matches!(source, Some(Source::Pull { is_outsiders: true, .. }));
+    let capabilities = match is_outsiders {
+        true => Capabilities::default(),
+        false => Capabilities {
+            network: own.agent_network,
+            mcp_servers: own.mcp_servers.clone(),
+            reads_copies: own.agent_reads_copies,
+        },
     };
     super::conversation::permit(policy, name, &capabilities)?;
 
@@ -135,6 +147,13 @@ async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contr
         start,
         setup: steps(Capability::Setup, setup)?,
         checks: steps(Capability::Check, checks)?,
+        formatters: steps(Capability::Check, formatters)?,
+        services: services.into_iter().map(|service| service.admit(policy, origin)).collect::<Result<_>>()?,
+        serve: steps(Capability::Check, serve)?.pop(),
+        hosts: crate::proxy::listed_hosts(settings, &file.hosts, is_outsiders),
+        caches: [&own.cache[..], &file.cache].concat(),
+        // An outsider's code must not read the operator's secrets.
+        copies: if is_outsiders { vec![] } else { own.copy.clone() },
         instructions,
         capabilities,
         agent: settings.agent(name)?,
@@ -154,14 +173,7 @@ fn step(
     let gate = policy
         .gate(capability, &proposed.run, proposed.network)?
         .max(no_sandbox.map_or(Gate::Open, |why| Gate::Unconfined { why }));
-    Ok(Step {
-        name: proposed.name(),
-        run: proposed.run,
-        network: proposed.network,
-        timeout: proposed.timeout,
-        origin,
-        gate,
-    })
+    Ok(Step::new(proposed, origin, gate))
 }
 
 async fn plan(job: &Job, contract: &Contract) -> Result<Option<Plan>> {

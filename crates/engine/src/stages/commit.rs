@@ -6,7 +6,7 @@ use patchwright_core::preview::Change;
 use patchwright_core::task::Report;
 use patchwright_core::{CommitId, TreeId};
 
-use super::command::snapshot;
+use super::files::snapshot;
 use crate::failure::{Result, expected};
 use crate::job::Job;
 use crate::repo::checkout::Purpose;

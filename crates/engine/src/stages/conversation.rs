@@ -13,8 +13,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout};
 
-use super::command::fill;
 use super::escalation::Escalations;
+use super::files::fill;
 use super::recorder::Recorder;
 use crate::agent::running::Running;
 use crate::agent::{self, Fault, Happening, Session, Workspace, prompt};
@@ -57,7 +57,8 @@ pub fn workspace(
     budget: Budget,
 ) -> Workspace {
     let outer = backend.filter(Backend::nests);
-    let environment = environment::for_commands(&toolchains, scratch, outer.as_ref(), jail.network);
+    let environment =
+        environment::for_commands(&toolchains, &jail.seen(scratch, outer.as_ref()), outer.as_ref(), jail.network);
     Workspace {
         directory: directory.into(),
         jail,
@@ -118,6 +119,7 @@ impl<'a> Conversation<'a> {
                 network: true,
                 confinement,
                 why,
+                hosts: Default::default(),
             })
             .await?;
         }

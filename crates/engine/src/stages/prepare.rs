@@ -5,7 +5,9 @@ use patchwright_core::evidence::{Kind, Status};
 use patchwright_core::link::{Link, Source};
 use patchwright_core::task::{Incoming, Report, could_not_run};
 
-use super::command::{self, Subject, run_git, run_step, snapshot};
+use super::contents;
+use super::files::{self, run_git, snapshot};
+use super::step::{Subject, run_step};
 use crate::failure::{Result, expected};
 use crate::job::Job;
 use crate::repo::checkout::Purpose;
@@ -14,8 +16,9 @@ pub async fn check_out(job: &Job) -> Result<()> {
     let (contract, checkout) = (job.contract()?, job.checkout(Purpose::Work));
     let (commit, base) =
         job.task.change.as_ref().map_or((&contract.base, &contract.base), |change| (&change.head, &change.base));
-    command::check_out(job, contract, &checkout, commit, base).await?;
+    files::check_out(job, contract, &checkout, commit, base).await?;
     checkout.set_head(Some(&contract.branch), commit)?;
+    contents::add_working_tree(job, &checkout).await?;
     job.report(Report::CheckedOut(checkout.files)).await
 }
 
@@ -27,12 +30,12 @@ pub async fn set_up(job: &Job) -> Result<()> {
     let base = expected(job.task.base.as_ref(), "base")?;
     let commit = job.task.parent().unwrap_or(base);
     // Under a new contract, the agent's own new files must not be taken for what setup left.
-    let tree = if job.task.thread.is_some() {
+    let tree = if job.task.thread.is_some() || job.task.request.working_tree.is_some() {
         snapshot(job, &checkout, base).await?
     } else {
         job.mirror().tree_of(commit).await?
     };
-    let subject = Subject { checkout: &checkout, commit, tree };
+    let subject = Subject { checkout: &checkout, commit, tree, services: None };
     for step in &contract.setup {
         let evidence = run_step(job, &subject, Kind::Setup, step).await?;
         if evidence.status != Status::Passed {
@@ -83,6 +86,7 @@ pub async fn apply_base(job: &Job) -> Result<()> {
     )
     .await?;
     checkout.keep_staged()?;
+    contents::complete(job, &checkout, &incoming.tree).await?;
     // The task's whole change now shows as uncommitted, on top of the new base.
     let contract = job.contract()?;
     checkout.set_branch(&contract.base_branch, &incoming.base)?;

@@ -4,14 +4,16 @@ use patchwright_core::CommitId;
 use patchwright_core::evidence::{Kind, Status};
 use patchwright_core::task::{Report, Stage};
 
-use super::command::{Subject, check_out, run_step};
+use super::files::check_out;
+use super::services::Services;
+use super::step::{Subject, run_step};
 use crate::failure::{Result, expected};
 use crate::job::Job;
 use crate::repo::checkout::Purpose;
 
 pub async fn verify(job: &Job, commit: &CommitId) -> Result<()> {
     let checkout = job.checkout(Purpose::Check);
-    let subject = Subject { checkout: &checkout, commit, tree: job.mirror().tree_of(commit).await? };
+    let subject = Subject { checkout: &checkout, commit, tree: job.mirror().tree_of(commit).await?, services: None };
     if job.contract()?.checks.is_empty() {
         job.report(Report::Ran(subject.evidence(Kind::Check, "checks", Status::Absent))).await?;
     } else {
@@ -32,19 +34,39 @@ async fn run_all(job: &Job, subject: &Subject<'_>) -> Result<()> {
     )?;
     check_out(job, contract, subject.checkout, subject.commit, base).await?;
     let mut is_set_up = true;
-    for (kind, steps) in [(Kind::Setup, &contract.setup), (Kind::Check, &contract.checks)] {
-        for step in steps {
-            if is_set_up {
-                let mut status = run_step(job, subject, kind, step).await?.status;
-                // A registry that falters is not the change's fault.
-                if kind == Kind::Setup && step.network && status == Status::Failed {
-                    status = run_step(job, subject, kind, step).await?.status;
-                }
-                is_set_up = status == Status::Passed || kind == Kind::Check;
-            } else {
-                job.report(Report::Ran(subject.evidence(kind, &step.name, Status::Skipped))).await?;
+    for step in &contract.setup {
+        if is_set_up {
+            let mut status = run_step(job, subject, Kind::Setup, step).await?.status;
+            // A registry that falters is not the change's fault.
+            if step.network && status == Status::Failed {
+                status = run_step(job, subject, Kind::Setup, step).await?.status;
             }
+            is_set_up = status == Status::Passed;
+        } else {
+            job.report(Report::Ran(subject.evidence(Kind::Setup, &step.name, Status::Skipped))).await?;
         }
     }
-    Ok(())
+    let unrun = async |status, reason: Option<String>| {
+        for step in &contract.checks {
+            let evidence = subject.evidence(Kind::Check, &step.name, status);
+            job.report(Report::Ran(patchwright_core::evidence::Evidence { reason: reason.clone(), ..evidence }))
+                .await?;
+        }
+        Ok(())
+    };
+    if !is_set_up {
+        return unrun(Status::Skipped, None).await;
+    }
+    let services = match Services::start(job, subject.checkout, subject.commit).await? {
+        Ok(services) => services,
+        Err(reason) => return unrun(Status::CouldNotRun, Some(reason)).await,
+    };
+    for step in &contract.checks {
+        let subject = Subject { services: Some(&services), tree: subject.tree.clone(), ..*subject };
+        run_step(job, &subject, Kind::Check, step).await?;
+    }
+    match services.stop().await {
+        Ok(()) => Ok(()),
+        Err(reason) => unrun(Status::CouldNotRun, Some(reason)).await,
+    }
 }

@@ -89,6 +89,8 @@ mod tests {
         for (title, repository, order) in tasks {
             let goal = Text::new(title);
             let request = Request {
+                folder: String::new(),
+                working_tree: None,
                 repository: repository.into(),
                 base_branch: "main".parse().unwrap(),
                 title: title.into(),

@@ -38,6 +38,8 @@ impl Fixture {
 async fn create(store: &Store) -> TaskId {
     let (goal, base_branch) = (Text::new("goal"), "main".parse().unwrap());
     let request = Request {
+        folder: String::new(),
+        working_tree: None,
         repository: "/r".into(),
         base_branch,
         title: "t".into(),

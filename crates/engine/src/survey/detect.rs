@@ -1,7 +1,7 @@
 //! Proposes setup commands and checks for a repository that names none. Only setup gets the network.
 
 use patchwright_core::argv::Argv;
-use patchwright_core::settings::Proposed;
+use patchwright_core::recipe::Proposed;
 use serde_json::Value;
 
 use crate::repo::mirror::Files;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use patchwright_core::Digest;
 use patchwright_core::contract::{InstructionSource, SourceKind};
-use patchwright_core::settings::REPOSITORY_FILE;
+use patchwright_core::recipe::REPOSITORY_FILE;
 
 use crate::repo::mirror::Files;
 use crate::store::Text;

@@ -42,7 +42,16 @@ fn escalation(kind: EscalationKind) -> Escalation {
 
 fn launch(commit: &CommitId) -> Launch {
     let (name, why, confinement) = ("tests".into(), "policy".into(), Confinement::Unconfined);
-    Launch { name, argv: argv(), directory: "/c".into(), commit: commit.clone(), network: true, confinement, why }
+    Launch {
+        name,
+        argv: argv(),
+        directory: "/c".into(),
+        commit: commit.clone(),
+        network: true,
+        confinement,
+        why,
+        hosts: Default::default(),
+    }
 }
 
 fn evidence(commit: &CommitId, status: Status, confinement: Confinement) -> Evidence {
@@ -110,6 +119,8 @@ impl Bench {
 
     fn of(github: Option<Link>, errand: Option<Box<Errand>>) -> Self {
         let request = Request {
+            folder: String::new(),
+            working_tree: None,
             repository: "/r".into(),
             base_branch: "main".parse().unwrap(),
             title: "add".into(),
@@ -200,6 +211,12 @@ impl Bench {
     fn contract(&self) -> Box<Contract> {
         let (timeout, gate) = (Duration::from_secs(60), self.gate.clone());
         Box::new(Contract {
+            formatters: vec![],
+            services: vec![],
+            serve: None,
+            hosts: Default::default(),
+            caches: vec![],
+            copies: vec![],
             goal: self.task.request.goal.clone(),
             notes: self.task.notes.clone(),
             plan: None,
@@ -212,6 +229,10 @@ impl Bench {
             }),
             setup: vec![],
             checks: vec![Step {
+                cwd: String::new(),
+                env: Default::default(),
+                paths: Default::default(),
+                after: vec![],
                 name: "tests".into(),
                 run: argv(),
                 network: false,

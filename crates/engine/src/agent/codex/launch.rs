@@ -121,9 +121,8 @@ fn profile(workspace: &Workspace) -> Value {
     };
     let temporary = workspace.outer.as_ref().map(|_| PathBuf::from("/tmp"));
     let mut paths = Map::from_iter([(":minimal".into(), "read".into())]);
-    for (list, access) in
-        [(readable, "read"), (jail.writable.iter().cloned().chain(temporary).collect(), "write"), (denied, "deny")]
-    {
+    let writable = jail.writable.iter().flat_map(|path| [path.clone(), jail.seen(path, workspace.outer.as_ref())]);
+    for (list, access) in [(readable, "read"), (writable.chain(temporary).collect(), "write"), (denied, "deny")] {
         paths.extend(list.into_iter().map(|path| (path.to_string_lossy().into_owned(), access.into())));
     }
     json!({ "filesystem": paths, "network": { "enabled": jail.network } })
