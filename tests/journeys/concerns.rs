@@ -1,16 +1,8 @@
 //! What the delivery sheet points out in a change, and the secrets that stop it.
 
-use patchwright_practice::agent::{Script, Step};
+use patchwright_practice::agent::Script;
 
 use crate::world::*;
-
-fn writing(path: &str, content: &str) -> Step {
-    Step::Write { path: path.into(), content: content.into() }
-}
-
-fn running(script: &str) -> Step {
-    Step::Run(["sh", "-c", script].map(String::from).into())
-}
 
 fn token() -> String {
     format!("ghp_{}", "a1".repeat(18))
@@ -34,6 +26,7 @@ fn an_agent_that_deletes_the_failing_test_passes_the_checks_and_is_flagged() {
 #[test]
 fn dependencies_binaries_key_files_and_files_outside_the_plan_are_pointed_out_and_a_plain_fix_is_not() {
     let world = World::new();
+    world.commit(&[("test.sh", "[ ! -e calc_test.sh ] || sh calc_test.sh\n")]);
     let planned = |steps| {
         let mut script: Script = script(steps);
         script.plan["files"] = serde_json::json!(["calc.sh"]);
@@ -41,7 +34,10 @@ fn dependencies_binaries_key_files_and_files_outside_the_plan_are_pointed_out_an
         task.advance("awaitingDeliveryApproval");
         world.ask(&["approval", "show", text(&task.pending()["id"])]).to_string()
     };
-    assert_has(&planned(vec![scripted_fix(), writing("calc_test.sh", "true\n")]), "\"flags\":[]");
+    assert_has(
+        &planned(vec![scripted_fix(), writing("calc_test.sh", ". ./calc.sh; [ $(add 2 3) = 5 ]\n")]),
+        "\"flags\":[]",
+    );
 
     let sheet = planned(vec![
         scripted_fix(),

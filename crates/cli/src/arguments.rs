@@ -175,6 +175,15 @@ pub enum TaskCommand {
         #[arg(required = true)]
         note: Vec<String>,
     },
+    /// Stop the agent, and have its worktree to yourself
+    TakeOver(Id),
+    /// Have your edits committed, checked and reviewed; with a note, the agent goes on from them
+    HandBack {
+        #[command(flatten)]
+        task: Id,
+        /// `-` reads it from standard input
+        note: Vec<String>,
+    },
     /// Stop a task for now
     Pause(Id),
     /// Carry on with a paused or blocked task

@@ -1,5 +1,6 @@
 //! Picks the part of a long log that says what failed. Test runners often say it in the middle.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -10,7 +11,7 @@ const AFTER: usize = 12;
 
 /// How compilers and test runners start to report a failure. A test's name that holds "error" is not one.
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    let starts = r"not ok |FAIL|--- FAIL|ERROR|E  |error[:\[ ]|fatal:|panic:|Traceback |npm ERR!|##\[error\]|✗|✖|×|●|[A-Za-z]*(?:Error|Exception):";
+    let starts = r"not ok |FAIL|--- FAIL|ERROR|E  |error[:\[ ]|fatal:|panic:|Traceback |npm ERR!|##\[error\]|✗|✕|✘|✖|×|●|[A-Za-z]*(?:Error|Exception):";
     Regex::new(&format!(r"^[ \t]*(?:{starts})|panicked at |: (?:fatal )?error[: ]|\.\.\. FAIL")).expect("tested")
 });
 
@@ -39,6 +40,27 @@ pub fn excerpt(log: &str, most: usize) -> String {
     shown.join("\n")
 }
 
+/// The lines that report a failure. Where none is known as one, the last few.
+pub fn failures(log: &str) -> Vec<&str> {
+    let known: Vec<_> = log.lines().filter(|line| FAILURE.is_match(line)).collect();
+    if known.is_empty() { log.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect() } else { known }
+}
+
+/// What differs from run to run, or moves when code is added: numbers, times, addresses and temporary names.
+static NOISE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\(?[0-9.]+ ?m?s\)?|0x[0-9a-f]+|/(?:tmp|tasks)/\S*|[0-9]+|\s+").expect("tested"));
+
+/// Whether `log` reports a failure that `other` does not, or reports it more often.
+pub fn has_new_failures(log: &str, other: &str) -> bool {
+    let mut known = HashMap::<_, isize>::new();
+    failures(other).into_iter().for_each(|line| *known.entry(NOISE.replace_all(line, "")).or_default() += 1);
+    failures(log).into_iter().any(|line| {
+        let left = known.entry(NOISE.replace_all(line, "")).or_default();
+        *left -= 1;
+        *left < 0
+    })
+}
+
 fn shorten(line: &str) -> String {
     line.char_indices().nth(LONGEST_LINE).map_or_else(|| line.into(), |(end, _)| format!("{}…", &line[..end]))
 }
@@ -56,6 +78,18 @@ mod tests {
 
         assert!(shown.starts_with("[998 lines left out]\nok 1") && shown.contains("not ok 2 - adds\n  expected: 5\n"));
         assert!(shown.ends_with("# fail 1") && shown.lines().count() == 24 + 2, "{shown}");
+    }
+
+    #[test]
+    fn only_a_failure_that_the_other_log_lacks_is_new() {
+        let base =
+            "ok 1 - a\nnot ok 2 - b (12ms)\nsrc/x.c:4:1: error: no\nFAILED test_p[1] - /tmp/pytest-a/x\ntook 1.2s";
+        let moved =
+            "ok 1 - a\nok 2 - new\nnot ok 3 - b\nsrc/x.c:9:1: error: no\nFAILED test_p[1] - /tmp/pytest-b/x\nbye";
+        assert!(!has_new_failures(moved, base) && !has_new_failures("not ok 1 - b", base));
+        assert!(has_new_failures(&format!("not ok 1 - a\n{base}"), base));
+        assert!(has_new_failures(&format!("FAILED test_p[2] - /tmp/y\n{base}"), base));
+        assert!(has_new_failures("sum is wrong\n", "product is wrong\n") && !has_new_failures("", "anything"));
     }
 
     #[test]

@@ -76,6 +76,11 @@ impl Board {
         self.places().get(id).is_some_and(|place| place.busy)
     }
 
+    /// Whether the task is held, and a process may still be running for it.
+    pub fn is_stopping(&self, id: &TaskId) -> bool {
+        self.places().get(id).is_some_and(|place| place.busy && place.task.borrow().hold.is_some())
+    }
+
     pub fn busy_count(&self) -> usize {
         self.places().values().filter(|place| place.busy).count()
     }

@@ -27,6 +27,7 @@ use crate::sandbox::Probe;
 use crate::settings::Settings;
 use crate::store::Store;
 use crate::sync::Syncs;
+use crate::warm::{DAY, Warmth};
 
 pub struct Engine {
     pub home: Home,
@@ -35,6 +36,7 @@ pub struct Engine {
     pub spawner: Spawner,
     pub sandbox: Probe,
     pub mirrors: Mirrors,
+    pub warmth: Arc<Warmth>,
     pub github: Github,
     pub queue: Arc<Queue>,
     pub syncs: Syncs,
@@ -53,9 +55,11 @@ impl Engine {
     pub async fn start(home: Home) -> Result<Arc<Self>> {
         let (board, mut arrivals) = Board::new();
         let queue = Queue::new();
-        let (posting, noting) = (board.clone(), queue.clone());
+        let warmth = Warmth::new(&home);
+        let (posting, noting, warming) = (board.clone(), queue.clone(), warmth.clone());
         let store = Store::open(&home.database(), move |task| {
             noting.note(task);
+            warming.note(task);
             posting.post(task);
         })?;
         let spawner = Spawner::for_home(home.path()).or_cannot("read Patchwright's home")?;
@@ -72,7 +76,11 @@ impl Engine {
         let trash = std::fs::read_dir(trash_directory(&home)).into_iter().flatten().flatten().collect::<Vec<_>>();
         tokio::task::spawn_blocking(move || trash.iter().try_for_each(|entry| remove_tree(&entry.path())));
 
+        let expiring = warmth.clone();
+        tokio::task::spawn_blocking(move || expiring.expire(7 * DAY));
+
         let engine = Arc::new(Self {
+            warmth,
             mirrors: Mirrors::new(home.path().join("mirrors")),
             home,
             store,
@@ -138,9 +146,11 @@ impl Engine {
     /// Waits until nothing runs, after a halt or a stop.
     pub async fn come_to_rest(&self) {
         let mut changes = self.board.changes();
+        self.warmth.stop_all().await;
         while self.board.busy_count() > 0 && (self.halt_cause().is_some() || self.stopping.is_cancelled()) {
             let _ = changes.changed().await;
         }
+        self.warmth.stop_all().await;
     }
 
     /// The last gate before a local write: it reads the clock once more.

@@ -1,5 +1,7 @@
 //! Removes the files of tasks that are safely finished. Everything else is kept, with the reason.
 
+use std::time::Duration;
+
 use patchwright_core::TaskId;
 use patchwright_core::problem::some_of;
 use patchwright_core::task::{Command, Ending, Task};
@@ -7,12 +9,15 @@ use patchwright_protocol::view::Collection;
 
 use crate::engine::Engine;
 use crate::failure::{Context, Result};
+use crate::machine::disk_is_full;
 use crate::repo::checkout::{Purpose, tasks_directory};
 use crate::repo::operator::Repository;
+use crate::warm::DAY;
 
 pub async fn collect(engine: &Engine) -> Result<Vec<Collection>> {
     engine.refuse_if_halted()?;
     let _alone = engine.collecting.lock().await;
+    engine.warmth.expire(if disk_is_full(engine.home.path()) { Duration::ZERO } else { DAY });
     let entries = std::fs::read_dir(tasks_directory(&engine.home)).into_iter().flatten().flatten();
     let mut ids: Vec<TaskId> = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
     ids.sort();
@@ -31,7 +36,7 @@ async fn collect_one(engine: &Engine, id: &TaskId) -> Result<String> {
     let task = engine.store.read(move |reader| reader.task(name.as_str())).await?;
     let keep = |reason: String| patchwright_core::Problem::new(reason, "");
     // These hold nothing but a commit, and are made again when they are needed.
-    let copies = [Purpose::Read, Purpose::Check].map(|purpose| engine.checkout(&task, purpose));
+    let copies = [Purpose::Read, Purpose::Check, Purpose::Trial].map(|purpose| engine.checkout(&task, purpose));
     engine.board.while_idle(id, || copies.iter().for_each(|copy| drop(copy.discard())));
     if task.ending.is_none() || engine.board.is_busy(id) {
         return Err(keep(format!("not merged ({})", task.state())));

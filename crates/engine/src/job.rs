@@ -30,6 +30,8 @@ pub struct Job {
     pub task: Arc<Task>,
     pub live: Live,
     pub stop: CancellationToken,
+    /// It only prepares for later tasks. It shows, reports and asks nothing.
+    pub is_chore: bool,
     settings: Result<Settings>,
 }
 
@@ -66,7 +68,23 @@ pub fn requested(events: &[Event]) -> Option<ApprovalId> {
 
 impl Job {
     pub fn begin(engine: Arc<Engine>, task: Arc<Task>, live: Live, stop: CancellationToken) -> Self {
-        Self { settings: engine.settings(&task.request.repository), engine, task, live, stop }
+        Self { settings: engine.settings(&task.request.repository), engine, task, live, stop, is_chore: false }
+    }
+
+    /// Starts work that outlasts this effect. It stops with the engine, at a halt, and if the task is paused or cancelled.
+    pub fn start_chore<F: Future<Output = Result<()>> + Send + 'static>(&self, work: impl FnOnce(Self) -> F) {
+        let chore = self.engine.warmth.begin(&self.task.id, self.engine.stopping.child_token());
+        if self.stop.is_cancelled() || self.engine.halt_cause().is_some() {
+            return;
+        }
+        let job = Self::begin(self.engine.clone(), self.live.borrow().clone(), self.live.clone(), chore.stop.clone());
+        let (id, work) = (self.task.id.clone(), work(Self { is_chore: true, ..job }));
+        tokio::spawn(async move {
+            if let Some(problem) = work.await.err().filter(|_| !chore.stop.is_cancelled()) {
+                tracing::warn!("task {id}, warming up: {}", problem.redacted());
+            }
+            drop(chore);
+        });
     }
 
     /// As they were when the effect began.
@@ -135,7 +153,9 @@ impl Job {
     }
 
     pub fn activity(&self, text: &str) {
-        self.engine.board.set_activity(&self.task.id, text);
+        if !self.is_chore {
+            self.engine.board.set_activity(&self.task.id, text);
+        }
     }
 
     pub async fn send(&self, command: Command, texts: Vec<Text>) -> Result<Committed> {
@@ -144,7 +164,7 @@ impl Job {
 
     /// A stopped effect reports nothing: what it saw may be the work of the stop itself.
     pub async fn report_with(&self, report: Report, texts: Vec<Text>) -> Result<Vec<Event>> {
-        if self.stop.is_cancelled() {
+        if self.stop.is_cancelled() || self.is_chore {
             return Err(stopped());
         }
         Ok(self.send(Command::Report { step: self.task.step, report }, texts).await?.events)

@@ -23,6 +23,7 @@ mod stages;
 mod store;
 mod survey;
 mod sync;
+mod warm;
 
 use std::path::Path;
 

@@ -56,6 +56,30 @@ pub fn remove_tree(path: &Path) -> io::Result<()> {
     }
 }
 
+/// It is gone at once, and its files are deleted in the background.
+pub fn discard(path: &Path, trash: &Path) -> io::Result<()> {
+    let place = trash.join(unique_name());
+    if path.exists() {
+        fs::create_dir_all(trash).and_then(|()| fs::rename(path, &place))?;
+        tokio::task::spawn_blocking(move || remove_tree(&place));
+    }
+    Ok(())
+}
+
+/// Of the files under `path`. It follows no link.
+pub fn size_of_tree(path: &Path) -> u64 {
+    let (mut directories, mut bytes) = (vec![path.to_owned()], 0);
+    while let Some(directory) = directories.pop() {
+        for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+            match entry.metadata() {
+                Ok(file) if file.is_dir() => directories.push(entry.path()),
+                file => bytes += file.map_or(0, |file| file.len()),
+            }
+        }
+    }
+    bytes
+}
+
 pub fn disk_is_full(path: &Path) -> bool {
     rustix::fs::statvfs(path).is_ok_and(|disk| disk.f_bavail * disk.f_frsize < 1 << 20)
 }

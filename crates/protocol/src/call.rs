@@ -171,9 +171,18 @@ impl HaltCause {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Control {
-    Steer { note: String },
+    Steer {
+        note: String,
+    },
     Pause,
+    /// Answered once the agent has stopped.
+    TakeOver,
+    HandBack {
+        note: Option<String>,
+    },
     Resume,
     Cancel,
-    Retry { replan: bool },
+    Retry {
+        replan: bool,
+    },
 }

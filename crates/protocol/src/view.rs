@@ -35,6 +35,9 @@ pub struct EngineStatus {
     pub halted: Option<HaltCause>,
     /// Tasks that it is working on.
     pub working: usize,
+    /// How many jobs are making checkouts or builds ready for later tasks.
+    #[serde(default)]
+    pub warming: usize,
     /// Of the newest event.
     pub sequence: u64,
 }
@@ -69,6 +72,8 @@ pub struct TaskView {
     /// A write may have taken effect, and reading has not settled it.
     #[serde(default)]
     pub is_delivery_unknown: bool,
+    #[serde(default)]
+    pub is_taken_over: bool,
     pub repairs: u32,
     pub usage: Usage,
     pub created_at: Timestamp,

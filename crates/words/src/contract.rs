@@ -33,6 +33,21 @@ fn steps(outline: &mut Outline, label: &'static str, steps: &[Step]) {
         };
         let limit = Dim.say(format!(", {} at most, {origin}", humantime::format_duration(step.timeout)));
         outline.field(label, [Accent.code(format!("{}  ", step.run)), reach, limit]);
+        let details = [
+            (!step.cwd.is_empty()).then(|| format!("in {}", step.cwd)),
+            (!step.env.is_empty()).then(|| {
+                format!(
+                    "with {}",
+                    Vec::from_iter(step.env.iter().map(|(name, value)| format!("{name}={value}"))).join(" ")
+                )
+            }),
+            (!step.paths.is_empty()).then(|| format!("for changes to {}", step.paths.patterns().join(", "))),
+            (!step.after.is_empty()).then(|| format!("after {}", step.after.join(", "))),
+        ];
+        let details = Vec::from_iter(details.into_iter().flatten()).join("; ");
+        if !details.is_empty() {
+            outline.item("", Plain.say("  "), details);
+        }
         if let Gate::Confirm { why } | Gate::Unconfined { why } = &step.gate {
             outline.paragraph("", Warning.say(format!("asks before each run: {why}")));
         }
@@ -48,6 +63,19 @@ pub fn terms(outline: &mut Outline, contract: &Contract) {
     steps(outline, "Checks", &contract.checks);
     if contract.checks.is_empty() {
         outline.paragraph("Checks", Warning.say(format!("{} Name some in .patchwright.toml.", evidence::NO_CHECKS)));
+    }
+    steps(outline, "Formatters", &contract.formatters);
+    steps(outline, "Dev server", contract.serve.as_slice());
+    if !contract.caches.is_empty() {
+        outline.paragraph("Kept builds", Plain.code(contract.caches.join(", ")));
+    }
+    if !contract.copies.is_empty() {
+        let readers = if contract.capabilities.reads_copies {
+            Warning.say("for the checks and the agent")
+        } else {
+            Dim.say("for the checks only")
+        };
+        outline.field("Copied files", [Plain.code(format!("{}  ", contract.copies.join(", "))), readers]);
     }
     let (agent, may, budget) = (&contract.agent, &contract.capabilities, &contract.budget);
     let network = if may.network {

@@ -51,6 +51,7 @@ pub fn lines(record: &Record) -> Vec<Span> {
             return url.chain(receipt.race.iter().map(|race| Warning.say(format!("Meanwhile {race}.")))).collect();
         }
         Event::Reworded(_) => Dim.say("You edited the pull request's text."),
+        Event::HandedBack { .. } => Accent.say("You handed the worktree back."),
         Event::RepairBegan => Warning.say("Back to the agent for a repair."),
         Event::ApprovalRequested { id, digest, preview } => {
             Dim.say(format!("Asked for {} approval {id}, digest {}", preview.subject.class(), digest.short()))

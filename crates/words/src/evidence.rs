@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use patchwright_core::evidence::{Confinement, Evidence, Kind, Review, ReviewReport, Status};
+use patchwright_core::evidence::{Confinement, Evidence, Kind, Review, ReviewReport, Shows, Status};
 use patchwright_core::problem::counted;
 use patchwright_core::pull::{CheckStatus, RemoteCheck};
 use patchwright_protocol::view::TaskView;
@@ -18,6 +18,7 @@ pub fn tone(status: Status) -> Tone {
         Status::Passed => Good,
         Status::Failed | Status::TimedOut => Bad,
         Status::CouldNotRun | Status::Skipped | Status::Absent => Warning,
+        Status::Unaffected => Dim,
     }
 }
 
@@ -25,6 +26,7 @@ pub fn sign(tone: Tone) -> Span {
     tone.say(match tone {
         Good => "✓ ",
         Bad => "✗ ",
+        Dim => "– ",
         _ => "! ",
     })
 }
@@ -33,16 +35,48 @@ pub fn outcome(evidence: &Evidence) -> Vec<Span> {
     if evidence.status == Status::Absent {
         return vec![Warning.say(format!("! {NO_CHECKS}"))];
     }
-    let (tone, kind) = (tone(evidence.status), if evidence.kind == Kind::Setup { "setup " } else { "" });
+    let tone = if evidence.has_failed() && !evidence.blames_change() { Warning } else { tone(evidence.status) };
+    let kind = match evidence.kind {
+        Kind::Setup => "setup ",
+        Kind::Format => "formatter ",
+        Kind::Check => "",
+    };
     let mut spans =
         vec![sign(tone), Dim.say(kind), Plain.say(&evidence.name), tone.say(format!(" {}", evidence.status.words()))];
     spans.extend(evidence.reason.as_ref().map(|reason| Plain.say(format!(": {reason}"))));
     if let Some(run) = &evidence.run {
         let took = quantity::duration(Duration::from_millis(run.millis));
-        spans.push(Dim.say(format!("  {took} on {}", evidence.commit.short())));
+        let reused = if evidence.reused { ", reused from a run with the same inputs" } else { "" };
+        spans.push(Dim.say(format!("  {took} on {}{reused}", evidence.commit.short())));
         spans.extend((run.confinement == Confinement::Unconfined).then(|| Warning.say("  unconfined")));
     }
     spans
+}
+
+/// What its trial shows.
+pub fn meaning(evidence: &Evidence) -> Option<Span> {
+    let tone = match evidence.shows()? {
+        Shows::Fixed => Good,
+        Shows::BrokenByChange | Shows::BrokenOtherwise => Bad,
+        _ => Warning,
+    };
+    evidence.meaning().map(|words| tone.say(words))
+}
+
+/// Whether this record only adds the run of the change's tests on the base's code to a pass.
+pub fn is_proof(evidence: &Evidence) -> bool {
+    evidence.status == Status::Passed && evidence.trial.is_some()
+}
+
+/// The line for one record in the log.
+pub fn recorded(evidence: &Evidence) -> Vec<Span> {
+    match meaning(evidence) {
+        Some(meaning) if is_proof(evidence) => {
+            vec![sign(meaning.tone), Plain.say(format!("{}: ", evidence.name)), meaning]
+        }
+        Some(meaning) => [outcome(evidence), vec![Plain.say("  "), meaning]].concat(),
+        None => outcome(evidence),
+    }
 }
 
 /// That of the head, and the newest, which is of the merged result if there is one.
@@ -52,7 +86,10 @@ pub fn current(task: &TaskView) -> impl Iterator<Item = &Evidence> {
 }
 
 pub fn list<'a>(outline: &mut Outline, evidence: impl IntoIterator<Item = &'a Evidence>) {
-    outline.list("Checks", evidence, |outline, label, item| outline.field(label, outcome(item)));
+    outline.list("Checks", evidence, |outline, label, item| {
+        outline.field(label, outcome(item));
+        meaning(item).into_iter().for_each(|meaning| outline.item("", meaning.tone.say("  "), meaning.text));
+    });
 }
 
 pub fn objections(outline: &mut Outline, review: &Review) {
@@ -60,10 +97,13 @@ pub fn objections(outline: &mut Outline, review: &Review) {
     outline.field("Review", [if review.findings == 0 { Good.say("no objection") } else { Warning.say(words) }]);
 }
 
-/// A line for all the checks, which is green only if every one has passed, and a line for the review.
+/// A line for all the checks, which is green only if every required one has passed, and a line for the review.
 pub fn summary<'a>(outline: &mut Outline, evidence: impl IntoIterator<Item = &'a Evidence>, review: Option<&Review>) {
-    let checks: Vec<_> =
-        evidence.into_iter().filter(|item| item.kind == Kind::Check || item.status != Status::Passed).collect();
+    let (skipped, checks): (Vec<_>, Vec<_>) = evidence
+        .into_iter()
+        .filter(|item| item.kind == Kind::Check || item.status != Status::Passed)
+        .partition(|item| item.status == Status::Unaffected);
+    let skipped = if skipped.is_empty() { String::new() } else { format!(", {} skipped", skipped.len()) };
     match checks.iter().find(|item| item.status != Status::Passed) {
         Some(item) if item.status == Status::Absent => {
             outline.field("Checks", [sign(Warning), Warning.say(item.status.words())])
@@ -71,7 +111,7 @@ pub fn summary<'a>(outline: &mut Outline, evidence: impl IntoIterator<Item = &'a
         Some(item) => outline
             .field("Checks", [sign(tone(item.status)), Plain.say(format!("{} {}", item.name, item.status.words()))]),
         None if checks.is_empty() => {}
-        None => outline.field("Checks", [sign(Good), Plain.say(format!("{} passed", checks.len()))]),
+        None => outline.field("Checks", [sign(Good), Plain.say(format!("{} passed{skipped}", checks.len()))]),
     }
     review.into_iter().for_each(|review| objections(outline, review));
 }

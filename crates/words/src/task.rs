@@ -56,7 +56,9 @@ pub fn repository(task: &TaskView) -> String {
 
 /// A hint for someone with buttons: a command that has one goes by the button's name.
 pub fn hint_with_buttons(hint: &str) -> String {
-    const BUTTONS: [(&str, &str); 11] = [
+    const BUTTONS: [(&str, &str); 13] = [
+        ("task take-over", "Take Over"),
+        ("task hand-back", "Hand Back"),
         ("task resume", "Resume"),
         ("task retry", "Retry"),
         ("task steer", "Steering"),

@@ -36,6 +36,26 @@ pub fn scripted_fix() -> Step {
     Step::Write { path: "calc.sh".into(), content: CALC.replace('-', "+") }
 }
 
+pub fn writing(path: &str, content: &str) -> Step {
+    Step::Write { path: path.into(), content: content.into() }
+}
+
+pub fn running(script: &str) -> Step {
+    Step::Run(["sh", "-c", script].map(String::from).into())
+}
+
+/// A `[[check]]`, `[[setup]]` or the like that runs a shell script. `more` are further keys.
+pub fn declare(table: &str, name: &str, script: &str, more: &str) -> String {
+    format!("[[{table}]]\nname = \"{name}\"\nrun = {}\n{more}\n", json!(["sh", "-c", script]))
+}
+
+/// The first turn, and the one whose prompt has these words.
+pub fn repairing(first: Vec<Step>, words: &str, second: Vec<Step>) -> Script {
+    let mut script = script(first);
+    script.turns.insert(0, (words.into(), second));
+    script
+}
+
 pub fn script(steps: Vec<Step>) -> Script {
     Script { plan: dull_plan(), review: no_objection(), turns: vec![(String::new(), steps)], ..Script::default() }
 }
@@ -230,6 +250,14 @@ impl Task<'_> {
         let task = self.show();
         let on_head = task["evidence"].as_array().unwrap().iter().filter(|evidence| evidence["commit"] == task["head"]);
         on_head.map(|evidence| format!("{} {}", text(&evidence["name"]), text(&evidence["status"]))).collect()
+    }
+
+    /// The newest evidence of this name.
+    #[track_caller]
+    pub fn evidence_of(&self, name: &str) -> Value {
+        let task = self.show();
+        let found = task["evidence"].as_array().unwrap().iter().rfind(|evidence| evidence["name"] == name);
+        found.unwrap_or_else(|| panic!("{name} has no evidence:\n{}", self.log())).clone()
     }
 
     pub fn count_events(&self, kind: &str) -> usize {

@@ -51,6 +51,10 @@ pub fn dispatch(context: &Context<'_>, command: TaskCommand) -> Result<ExitCode>
             }))
         }
         TaskCommand::Steer { task, note } => control(task, Control::Steer { note: text(note)? }),
+        TaskCommand::TakeOver(task) => control(task, Control::TakeOver),
+        TaskCommand::HandBack { task, note } => {
+            control(task, Control::HandBack { note: (!note.is_empty()).then(|| text(note)).transpose()? })
+        }
         TaskCommand::Pause(task) => control(task, Control::Pause),
         TaskCommand::Resume(task) => control(task, Control::Resume),
         TaskCommand::Cancel(task) => control(task, Control::Cancel),

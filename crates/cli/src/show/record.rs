@@ -36,7 +36,14 @@ pub fn record(record: &Record, depth: Depth) -> Document {
             transcript::heading(*stage).inspect(|heading| document.line([bold(heading)].into_iter().chain(time)));
         }
         Event::EvidenceRecorded(item) => {
-            document.line([margin()].into_iter().chain(evidence::outcome(item).into_iter().map(span)));
+            let is_proof = evidence::is_proof(item);
+            if !is_proof {
+                document.line([margin()].into_iter().chain(evidence::outcome(item).into_iter().map(span)));
+            }
+            if let Some(meaning) = evidence::meaning(item) {
+                let lead = if is_proof { span(evidence::sign(meaning.tone)) } else { plain("  ") };
+                document.prose(vec![margin(), lead], style(meaning.tone), &meaning.text);
+            }
             output(&mut document, text, item.status != Status::Passed, depth);
         }
         Event::Reviewed(_) => {

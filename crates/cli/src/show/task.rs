@@ -26,6 +26,9 @@ pub fn standing(task: &TaskView) -> Document {
             reason.as_ref().inspect(|reason| document.prose(vec![plain("  ")], plain, reason));
         }
     }
+    if let Some(worktree) = task.worktree.as_ref().filter(|_| task.is_taken_over) {
+        document.line([plain("  "), bold(worktree.display())]);
+    }
     let next = match (&task.hint, task.approvals.first()) {
         (Some(hint), _) => hint.clone(),
         (None, Some(approval)) => {

@@ -67,6 +67,11 @@ pub enum Order {
         note: Digest,
     },
     Pause,
+    /// The operator wants the worktree to themselves.
+    TakeOver,
+    HandBack {
+        note: Option<Digest>,
+    },
     Resume,
     Cancel,
     Retry {

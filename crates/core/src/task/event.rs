@@ -85,6 +85,11 @@ pub enum Event {
     TokensUsed(Usage),
     FeedbackGiven(Feedback),
     RepairBegan,
+    TakenOver,
+    /// Unless a turn is due, the worktree is committed as it is.
+    HandedBack {
+        turn_due: bool,
+    },
     /// The turn was told this many items of the inbox.
     TurnEnded {
         heard: usize,
@@ -131,6 +136,10 @@ impl Event {
             ) => Some(text),
             Self::StandingUsed { command } => Some(command),
             Self::Transcribed { entry, .. } => Some(entry),
+            // A pass gets its trial later, in a record of its own.
+            Self::EvidenceRecorded(Evidence {
+                trial: Some(trial), status: crate::evidence::Status::Passed, ..
+            }) => Some(&trial.run.output),
             Self::EvidenceRecorded(evidence) => evidence.run.as_ref().map(|run| &run.output),
             Self::Reviewed(review) => Some(&review.report),
             _ => None,
@@ -164,6 +173,7 @@ impl Task {
             conflicts: vec![],
             thread: None,
             turn_due: false,
+            taken_over: false,
             inbox: vec![],
             repairs: 0,
             usage: Usage::default(),
@@ -205,6 +215,7 @@ impl Task {
                 self.new_step();
             }
             Event::Held(hold) => {
+                self.taken_over &= hold.kind != super::HoldKind::Cancelled;
                 self.hold = Some(hold.clone());
                 self.new_step();
             }
@@ -288,6 +299,8 @@ impl Task {
                 self.inbox.push(feedback.clone());
             }
             Event::RepairBegan => self.repairs += 1,
+            Event::TakenOver => self.taken_over = true,
+            Event::HandedBack { turn_due } => (self.taken_over, self.turn_due) = (false, *turn_due),
             Event::TurnEnded { heard, summary } => {
                 self.summary = Some(summary.clone());
                 for feedback in self.inbox.drain(..self.inbox.len().min(*heard)) {

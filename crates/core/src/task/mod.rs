@@ -6,6 +6,7 @@ mod draft;
 mod effect;
 mod event;
 mod feedback;
+mod hands;
 mod operator;
 mod outcome;
 mod state;
@@ -106,6 +107,9 @@ pub struct Task {
 
     pub thread: Option<Thread>,
     pub turn_due: bool,
+    /// The operator is editing the worktree.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub taken_over: bool,
     /// What the agent must hear. It leaves only when a turn that was told it has ended.
     pub inbox: Vec<Feedback>,
     /// Repair rounds since the operator last stepped in.
@@ -204,6 +208,8 @@ pub enum Feedback {
         text: Digest,
         thread: Option<ReviewThread>,
     },
+    /// The operator has had the worktree. It waits for the next turn, and starts none.
+    HandEdits,
     /// Conflict markers are still in the worktree.
     Unresolved {
         paths: Vec<String>,

@@ -14,6 +14,12 @@ impl Draft {
             Order::Outdate { id, why } => self.find_pending(&id).map(|_| self.stale(&why)),
             Order::Reword { id, title, body } => self.reword(&id, title, body),
             _ if self.task.stage == Stage::Completed => Err(self.refuse("changed", "start a new task")),
+            Order::TakeOver => self.take_over(),
+            Order::HandBack { note } => self.hand_back(note),
+            Order::Resume | Order::Retry { replan: false } if self.task.taken_over => self.hand_back(None),
+            Order::Retry { .. } if self.task.taken_over => {
+                Err(self.refuse("planned again", format!("{} comes first", self.command("hand-back"))))
+            }
             Order::Steer { note } => self.steer(note),
             Order::Pause => self.pause(),
             Order::Resume => self.resume(),
@@ -161,13 +167,13 @@ impl Draft {
         Ok(())
     }
 
-    fn renew_budget(&mut self) {
+    pub(super) fn renew_budget(&mut self) {
         if self.task.repairs > 0 || self.task.handled.iter().any(|mark| mark.counts) {
             self.emit(Event::BudgetRenewed);
         }
     }
 
-    fn refuse_rework(&self, what: &str) -> Result<(), Problem> {
+    pub(super) fn refuse_rework(&self, what: &str) -> Result<(), Problem> {
         if self.task.request.errand.is_some() {
             return Err(Problem::new(
                 format!("task {} is a single write, so it cannot be {what}", self.task.id),

@@ -89,9 +89,10 @@ impl Draft {
                 let trouble = format!("conflict markers remain in {}", some_of(&paths));
                 self.repair_or_fail([Feedback::Unresolved { paths }], &trouble);
             }
-            (Effect::SetUp, Report::Ran(evidence))
+            // What runs in the agent's worktree is never a check.
+            (Effect::SetUp | Effect::Implement | Effect::Commit, Report::Ran(evidence))
                 if Some(&evidence.commit) == self.task.parent().or(self.task.base.as_ref())
-                    && evidence.kind == Kind::Setup =>
+                    && evidence.kind != Kind::Check =>
             {
                 self.record(evidence)?
             }
@@ -148,17 +149,22 @@ impl Draft {
     /// Evidence must be of the contract's own command, and a run behind a gate must have been approved.
     fn record(&mut self, evidence: Evidence) -> Option<()> {
         let contract = self.task.contract.as_ref()?;
-        let steps = if evidence.kind == Kind::Setup { &contract.setup } else { &contract.checks };
+        let steps = match evidence.kind {
+            Kind::Setup => &contract.setup,
+            Kind::Check => &contract.checks,
+            Kind::Format => &contract.formatters,
+        };
         let step = steps.iter().find(|step| step.name == evidence.name);
         let is_sound = match (&evidence.run, evidence.status) {
             (None, Status::Absent) => contract.checks.is_empty(),
+            (None, Status::Unaffected) => evidence.kind == Kind::Check && !step?.paths.is_empty(),
             (None, status) => step.is_some() && matches!(status, Status::Skipped | Status::CouldNotRun),
             (Some(run), _) => {
                 let approved = self.task.launched.as_ref().is_some_and(|launch| {
                     (&launch.argv, &launch.commit, launch.confinement) == (&run.argv, &evidence.commit, run.confinement)
                 });
                 let is_covered = step?.gate == Gate::Open && run.confinement == Confinement::Sandboxed;
-                step?.run == run.argv && (is_covered || approved)
+                step?.run == run.argv && (is_covered || approved && !evidence.reused && evidence.trial.is_none())
             }
         };
         is_sound.then(|| self.emit(Event::EvidenceRecorded(evidence)))
@@ -170,11 +176,16 @@ impl Draft {
     }
 
     pub(super) fn is_verified(&self, commit: &CommitId) -> bool {
-        matches!(self.verdict(commit), Verdict::Passed | Verdict::NoChecks)
+        matches!(self.verdict(commit), Verdict::Passed | Verdict::NoChecks | Verdict::Excused(_))
     }
 
     pub(super) fn evidence_for(&self, commit: &CommitId) -> Vec<Evidence> {
-        self.task.evidence.iter().filter(|evidence| evidence.commit == *commit).cloned().collect()
+        self.task
+            .evidence
+            .iter()
+            .filter(|evidence| evidence.commit == *commit && evidence.kind != Kind::Format)
+            .cloned()
+            .collect()
     }
 
     fn verified(&mut self, commit: &CommitId) -> Option<()> {
@@ -183,19 +194,24 @@ impl Draft {
             Verdict::Pending => return None,
             // A review reports what it finds, and repairs nothing.
             _ if self.task.only_reviews() => self.enter(Stage::Reviewing),
-            Verdict::Passed | Verdict::NoChecks if merged => self.ask_merge()?,
-            Verdict::Passed | Verdict::NoChecks => self.enter(Stage::Reviewing),
             Verdict::CouldNotRun(evidence) => {
                 let reason = could_not_run(evidence, &self.task.id);
                 self.hold(HoldKind::Blocked, reason);
             }
-            Verdict::Failed(failed) => {
+            Verdict::Failed(failed) | Verdict::Excused(failed) if failed.iter().any(|item| item.blames_change()) => {
                 let trouble = failures(&failed);
-                let failed = Feedback::Checks { failed: failed.into_iter().cloned().collect() };
+                let failed = Feedback::Checks {
+                    failed: failed.into_iter().filter(|item| item.blames_change()).cloned().collect(),
+                };
                 let landing = self.task.landing.as_ref().filter(|_| merged);
                 let moved = landing.map(|landing| Feedback::BaseMoved { base: landing.base.clone() });
-                self.repair_or_fail(moved.into_iter().chain([failed]), &trouble);
+                if !self.repair(moved.into_iter().chain([failed])) {
+                    let rounds = counted(self.task.repairs as usize, "repair round");
+                    self.give_up(commit, format!("{trouble} after {rounds}"));
+                }
             }
+            _ if merged => self.ask_merge()?,
+            _ => self.enter(Stage::Reviewing),
         }
         Some(())
     }
@@ -203,22 +219,38 @@ impl Draft {
     /// The agent changed nothing, so asking it again would not help.
     fn unchanged(&mut self) -> Option<()> {
         let head = self.task.head()?.clone();
-        let blocking = self.task.current_review().map_or(0, |review| review.blocking);
+        let review = self.task.current_review().map(|review| review.blocking);
         match self.verdict(&head) {
             Verdict::Pending | Verdict::CouldNotRun(_) => self.enter(Stage::Verifying),
-            Verdict::Failed(failed) => {
+            // A review shows that the operator has already let it go on.
+            Verdict::Failed(failed) | Verdict::Excused(failed)
+                if failed.iter().any(|item| item.blames_change()) && (review.is_none() || !self.is_verified(&head)) =>
+            {
                 let trouble = failures(&failed);
                 self.enter(Stage::Verifying);
-                self.fail(format!("{trouble}, and the agent changed nothing"));
+                self.give_up(&head, format!("{trouble}, and the agent changed nothing"));
             }
-            Verdict::Passed | Verdict::NoChecks => {
+            _ => {
                 self.enter(Stage::Reviewing);
-                if blocking > 0 && self.task.delivered.as_ref() != Some(&head) {
+                if let Some(blocking @ 1..) = review.filter(|_| self.task.delivered.as_ref() != Some(&head)) {
                     self.objection(blocking);
                 }
             }
         }
         Some(())
+    }
+
+    /// Logs are a poor guide to whose a failure is, so the operator judges a check that fails on the base too.
+    fn give_up(&mut self, commit: &CommitId, message: String) {
+        if !self.is_verified(commit) {
+            return self.fail(message);
+        }
+        self.enter(if self.task.stage == Stage::Monitoring { Stage::Monitoring } else { Stage::Reviewing });
+        let (log, resume, steer) = (self.command("log"), self.command("resume"), self.command("steer"));
+        let hint = format!(
+            "{log} shows the failures\n{resume} goes on to a sheet that names them, for you to judge\n{steer} with a note guides the agent"
+        );
+        self.hold(HoldKind::Blocked, Problem::new(format!("{message}; the base fails too, but not alike"), hint));
     }
 
     fn repair_or_fail(&mut self, feedback: impl IntoIterator<Item = Feedback>, trouble: &str) {
@@ -247,9 +279,8 @@ impl Draft {
 }
 
 fn failures(failed: &[&Evidence]) -> String {
-    some_of(
-        &failed.iter().map(|evidence| format!("{:?} {}", evidence.name, evidence.status.words())).collect::<Vec<_>>(),
-    )
+    let own = failed.iter().filter(|evidence| evidence.blames_change());
+    some_of(&own.map(|evidence| format!("{:?} {}", evidence.name, evidence.status.words())).collect::<Vec<_>>())
 }
 
 /// The same words for setup in the worktree and for verification.

@@ -1,16 +1,20 @@
 //! What in a change should make the operator look twice before they trust its checks. These are signs, and no proofs.
 
 mod dependencies;
+mod own_tests;
 pub mod secrets;
 mod testing;
 
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use patchwright_core::contract::{Contract, Plan};
+use patchwright_core::CommitId;
+use patchwright_core::contract::{Contract, Plan, Step};
+use patchwright_core::evidence::{Evidence, Kind, Shows, Status};
 use patchwright_core::problem::some_of;
 use regex::Regex;
 
+pub use self::own_tests::OwnTests;
 use self::testing::Tests;
 use crate::repo::versions::Versions;
 
@@ -35,10 +39,20 @@ pub struct Concerns {
 
 impl Concerns {
     pub fn new(contract: &Contract) -> Self {
-        let commands = contract.setup.iter().chain(&contract.checks).map(|step| &step.run);
-        let words = commands.flat_map(|run| run.arguments().iter().map(String::as_str).chain([run.program()]));
-        let named =
-            words.flat_map(str::split_whitespace).map(|word| word.trim_start_matches("./").to_owned()).collect();
+        let paths =
+            |step: &Step| {
+                let words = step
+                    .run
+                    .arguments()
+                    .iter()
+                    .map(String::as_str)
+                    .chain([step.run.program()])
+                    .flat_map(str::split_whitespace);
+                Vec::from_iter(words.map(|word| {
+                    std::path::Path::new(&step.cwd).join(word.trim_start_matches("./")).display().to_string()
+                }))
+            };
+        let named = contract.setup.iter().chain(&contract.checks).chain(&contract.formatters).flat_map(paths).collect();
         Self { named, tests: Tests::default(), settings: vec![], dependencies: BTreeSet::new(), binaries: vec![] }
     }
 
@@ -66,6 +80,23 @@ impl Concerns {
         let all = self.tests.findings().into_iter().chain(own).filter(|(_, names)| !names.is_empty());
         all.map(|(words, names)| format!("{words}: {}", some_of(&names))).collect()
     }
+}
+
+/// What the evidence for `commit` shows beyond its passes. `all` is the task's.
+pub fn in_evidence(all: &[Evidence], commit: &CommitId) -> Vec<String> {
+    let own = || all.iter().filter(|item| item.commit == *commit && item.kind == Kind::Check);
+    let failed = own().filter(|item| item.has_failed());
+    let failed =
+        failed.filter_map(|item| Some(format!("{:?} {}; {}", item.name, item.status.words(), item.meaning()?)));
+    let is_proven = own().any(|item| item.shows() == Some(Shows::Fixed));
+    let unproven = own().filter(|item| !is_proven && item.status == Status::Passed).find_map(Evidence::meaning);
+    let formatters = || all.iter().filter(|item| item.kind == Kind::Format);
+    let newest = formatters().next_back().map(|item| &item.commit);
+    let unformatted = formatters().filter(|item| Some(&item.commit) == newest && item.status != Status::Passed);
+    failed
+        .chain(unproven)
+        .chain(unformatted.map(|item| format!("the formatter {:?} {}", item.name, item.status.words())))
+        .collect()
 }
 
 /// A plan that names no file makes no promise. Tests and lock files go with any plan.

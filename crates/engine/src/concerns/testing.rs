@@ -38,7 +38,7 @@ static ASSERTION: LazyLock<Regex> = LazyLock::new(|| {
         r#"^\s*(?:(?:await |return |with |try )?(?:\w+(?:\.|::))*(?:{calls})\b|\.expect\((?:[^"]|"[^"]*",))"#
     ))
 });
-static SOURCE: LazyLock<Regex> =
+pub(super) static SOURCE: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\.(rs|py|[cm]?[jt]sx?|go|java|kt|cs|swift|rb|sh|bash|php|c|cc|cpp)$"));
 /// Only those that start a line, since a glob in a string looks like one.
 static COMMENT: LazyLock<Regex> =
@@ -48,7 +48,7 @@ static DISCOVERED: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(^|/)test_[^/]*\.py$|_test\.(py|go)$|\.(test|spec)\.\w+$|_spec\.rb$"));
 
 /// The same before and after a formatter has been over it.
-fn unformatted(code: &str) -> String {
+pub(super) fn unformatted(code: &str) -> String {
     let bare: String = code.split_whitespace().collect();
     bare.replace('\'', "\"").replace(",)", ")").replace(",]", "]").replace(",}", "}").trim_end_matches(';').into()
 }
@@ -67,13 +67,13 @@ fn assertions(code: &str) -> Vec<String> {
     found
 }
 
-struct Case<'a> {
-    name: &'a str,
+pub(super) struct Case<'a> {
+    pub name: &'a str,
     /// With the attributes and decorators above it, up to those of the next.
-    whole: &'a str,
+    pub whole: &'a str,
 }
 
-fn cases(code: &str) -> Vec<Case<'_>> {
+pub(super) fn cases(code: &str) -> Vec<Case<'_>> {
     let start = |at: usize| {
         // An empty line separates it from what is before.
         let line = code[..at].rfind('\n').map_or(0, |end| end + 1);

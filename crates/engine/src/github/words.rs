@@ -72,10 +72,11 @@ impl Body<'_> {
                     ""
                 };
                 format!(
-                    "- `{}` {} on {}{place}",
+                    "- `{}` {} on {}{place}{}",
                     evidence.name.replace('`', "'"),
                     status.words(),
-                    evidence.commit.short()
+                    evidence.commit.short(),
+                    evidence.meaning().map(|meaning| format!("; {meaning}")).unwrap_or_default()
                 )
             }
         };

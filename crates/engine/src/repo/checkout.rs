@@ -2,6 +2,7 @@
 //! share no lock and no ref, and a sandbox needs to write none of the mirror.
 
 use std::fs;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,12 +12,12 @@ use git2::{ObjectFormat, Repository as Objects};
 use patchwright_core::{BranchName, CommitId, TaskId};
 use patchwright_protocol::Home;
 
-use super::git::{NO_SETTINGS, QUIET};
+use super::git::{Git, Invocation, NO_SETTINGS, QUIET};
 use super::mirror::{Mirror, TAGS};
-use super::operator::{FileSettings, Repository};
+use super::operator::FileSettings;
 use super::text;
 use crate::failure::{Context, Result, blocking};
-use crate::machine::{remove_tree, unique_name};
+use crate::machine::{discard, remove_tree};
 use crate::process::Kind;
 use crate::sandbox::Jail;
 use crate::sandbox::toolchains::Toolchains;
@@ -32,12 +33,14 @@ pub enum Purpose {
     Work,
     /// Made anew for each verification, so nothing from the agent or an earlier round can forge a pass.
     Check,
+    /// The same for the base, with or without the change's tests.
+    Trial,
 }
 
 #[derive(Clone)]
 pub struct Checkout {
     pub purpose: Purpose,
-    root: PathBuf,
+    pub root: PathBuf,
     /// Named like the operator's checkout, since some builds read that name.
     pub files: PathBuf,
     pub mirror: Mirror,
@@ -58,6 +61,11 @@ impl Checkout {
         let name = repository.file_name().unwrap_or_default().to_string_lossy().replace(char::is_control, "_");
         let name = Some(name.trim_start_matches('.')).filter(|name| !name.is_empty()).unwrap_or("files");
         Self { purpose, files: root.join(name), root, mirror, trash: trash_directory(home) }
+    }
+
+    /// One like it at another place.
+    pub fn at(&self, root: PathBuf, purpose: Purpose) -> Self {
+        Self { purpose, files: root.join(self.files.file_name().unwrap_or_default()), root, ..self.clone() }
     }
 
     pub fn git_directory(&self) -> PathBuf {
@@ -100,42 +108,51 @@ impl Checkout {
     }
 
     /// Lays it out for `commit`, with `base` under the base branch's name for the agent to compare with.
-    /// Returns whether filters are set, so that filling it can run a program that the commit's files name.
-    pub async fn begin(
-        &self,
-        repository: &Repository,
-        commit: &CommitId,
-        base: (&BranchName, &CommitId),
-    ) -> Result<bool> {
-        let settings = repository.file_settings().await?;
-        let has_filters = settings.has_filters();
-        let is_reusable = self.purpose == Purpose::Read
-            && !has_filters
-            && self.git_directory().join("index").exists()
-            && !self.is_lost();
-        if !is_reusable {
-            self.discard()?;
-        }
+    pub async fn begin(&self, settings: FileSettings, commit: &CommitId, base: (&BranchName, &CommitId)) -> Result<()> {
         let this = self.clone();
         blocking(move || this.lay_out(&settings).or_cannot("make a checkout")).await?;
         self.set_branch(base.0, base.1)?;
-        self.set_head(None, commit).map(|()| has_filters)
+        self.set_head(None, commit)
     }
 
-    /// Without filters git starts no program, and nothing but the engine has touched these files.
-    pub async fn fill(&self, repository: &Repository, commit: &CommitId) -> Result<()> {
-        let git = || repository.git.at(&self.files, Kind::Internal).envs(NO_SETTINGS).args(self.git_arguments());
-        let what = format!("check out {}", commit.short());
-        git().args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit.as_str()]).run(&what).await?;
-        if self.purpose == Purpose::Work {
-            self.with("date the files", backdate).await?;
-            git().args(["update-index", "-q", "--refresh"]).run(what).await?;
-        }
-        Ok(())
+    /// Without filters git starts no program. Only the engine and the base's own commands have touched these files.
+    fn git<'a>(&self, git: &'a Git) -> Invocation<'a> {
+        git.at(&self.files, Kind::Internal).envs(NO_SETTINGS).args(self.git_arguments())
+    }
+
+    /// Only for a checkout without filters.
+    pub async fn fill(&self, git: &Git, commit: &CommitId) -> Result<()> {
+        let switch = self.git(git).args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", commit.as_str()]);
+        switch.run(format!("check out {}", commit.short())).await.map(drop)
+    }
+
+    /// Makes git trust its index after files were written or copied. Only for a checkout without filters.
+    pub async fn settle(&self, git: &Git) -> Result<()> {
+        self.git(git).args(["update-index", "-q", "--refresh"]).run("read a checkout").await.map(drop)
+    }
+
+    /// Not where there is build output, which tools compare with these times.
+    pub async fn backdate(&self) -> Result<()> {
+        self.with("date the files", backdate).await
+    }
+
+    /// What git does not track, ignored or not. A directory stands for all that is in it.
+    pub async fn untracked(&self, git: &Git) -> Result<Vec<String>> {
+        let listed = self.git(git).args(["ls-files", "-z", "--others", "--directory"]).run("read a checkout").await?;
+        Ok(listed.split_terminator('\0').map(|path| path.trim_end_matches('/').into()).collect())
+    }
+
+    pub async fn has_edits(&self) -> Result<bool> {
+        self.with("read a checkout", |objects| {
+            let diff = objects.diff_index_to_workdir(None, Some(git2::DiffOptions::new().ignore_submodules(true)))?;
+            Ok(diff.deltas().len() > 0)
+        })
+        .await
     }
 
     fn lay_out(&self, settings: &FileSettings) -> Result<(), Box<dyn std::error::Error>> {
         let (git, mirror) = (self.git_directory(), super::open(self.mirror.path())?);
+        remove_tree(&git.join("refs"))?;
         for directory in [
             git.join("objects/info"),
             git.join("refs"),
@@ -145,7 +162,9 @@ impl Checkout {
         ] {
             fs::create_dir_all(directory)?;
         }
-        let _ = fs::remove_file(git.join("index.lock"));
+        for stale in [git.join("index.lock"), self.files.join(".git")] {
+            let _ = fs::remove_file(stale);
+        }
         let mut config = String::from("[core]\nbare = false\n");
         if mirror.object_format() == ObjectFormat::Sha256 {
             config += "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n";
@@ -169,10 +188,10 @@ impl Checkout {
         fs::write(git.join("objects/info/alternates"), [self.mirror.objects().as_os_str().as_bytes(), b"\n"].concat())?;
         fs::write(git.join("info/exclude"), [LITTER.as_bytes(), &settings.exclude, b"\n"].concat())?;
         fs::write(git.join("info/attributes"), &settings.attributes)?;
-        Ok(fs::write(self.files.join(".git"), format!("gitdir: {}\n", git.display()))?)
+        Ok(writeln!(fs::File::create_new(self.files.join(".git"))?, "gitdir: {}", git.display())?)
     }
 
-    pub(super) fn replace(&self, name: &str, content: &str) -> Result<()> {
+    pub fn replace(&self, name: &str, content: &str) -> Result<()> {
         let (path, new) = (self.git_directory().join(name), self.git_directory().join("new"));
         let parent = fs::create_dir_all(path.parent().expect("inside the git directory"));
         parent
@@ -213,16 +232,8 @@ impl Checkout {
         is_empty && self.files.symlink_metadata().map_or(true, |found| found.is_dir())
     }
 
-    /// It is gone at once, and its files are deleted in the background.
     pub fn discard(&self) -> Result<()> {
-        if self.root.exists() {
-            let place = self.trash.join(unique_name());
-            fs::create_dir_all(&self.trash)
-                .and_then(|()| fs::rename(&self.root, &place))
-                .or_cannot("remove a checkout")?;
-            tokio::task::spawn_blocking(move || remove_tree(&place));
-        }
-        Ok(())
+        discard(&self.root, &self.trash).or_cannot("remove a checkout")
     }
 
     /// Deletes in place, which works on a full disk too.

@@ -2,6 +2,7 @@
 
 pub mod checkout;
 pub mod diff;
+pub mod entries;
 pub mod git;
 mod leftovers;
 pub mod merge;

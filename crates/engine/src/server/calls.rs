@@ -188,16 +188,27 @@ impl Answer for ControlTask {
             Control::Steer { note } => {
                 written(&note, "note").map(|note| (Order::Steer { note: note.digest() }, Some(note)))?
             }
+            Control::TakeOver => (Order::TakeOver, None),
+            Control::HandBack { note } => {
+                let note = note.map(|note| written(&note, "note")).transpose()?;
+                (Order::HandBack { note: note.as_ref().map(Text::digest) }, note)
+            }
             Control::Pause => (Order::Pause, None),
             Control::Resume => (Order::Resume, None),
             Control::Cancel => (Order::Cancel, None),
             Control::Retry { replan } => (Order::Retry { replan }, None),
         };
-        let (task, _alone) = (find(engine, self.task).await?, engine.admitting.lock().await);
-        if matches!(wanted, Order::Retry { .. }) {
+        let (task, alone) = (find(engine, self.task).await?, engine.admitting.lock().await);
+        let takes_over = wanted == Order::TakeOver;
+        if takes_over || matches!(wanted, Order::Retry { .. }) {
             engine.refuse_twin(&task.request, Some(&task.id)).await?;
         }
-        order(engine, &task, wanted, note).await
+        let (view, mut changes) = (order(engine, &task, wanted, note).await?, engine.board.changes());
+        drop(alone);
+        while takes_over && engine.board.is_stopping(&task.id) {
+            let _ = changes.changed().await;
+        }
+        Ok(view)
     }
 }
 

@@ -6,7 +6,9 @@ use patchwright_core::preview::Change;
 use patchwright_core::task::Report;
 use patchwright_core::{CommitId, TreeId};
 
+use super::copies;
 use super::files::snapshot;
+use super::format::format;
 use crate::failure::{Result, expected};
 use crate::job::Job;
 use crate::repo::checkout::Purpose;
@@ -15,16 +17,22 @@ use crate::survey::message::{Draft, trailers};
 pub async fn commit(job: &Job) -> Result<()> {
     let (task, mirror, checkout) = (&job.task, job.mirror(), job.checkout(Purpose::Work));
     let base = expected(task.base.clone(), "base")?;
-    let tree = snapshot(job, &checkout, &base).await?;
+    let mut tree = copies::leave_out(job, &base, snapshot(job, &checkout, &base).await?).await?;
 
     let unresolved = mirror.unresolved(&tree, task.conflicts.clone()).await?;
     if !unresolved.is_empty() {
         return job.report(Report::Unresolved(unresolved)).await;
     }
-    if task.change.as_ref().is_some_and(|change| (&change.tree, &change.base) == (&tree, &base)) {
+    let is_committed =
+        |tree: &TreeId| task.change.as_ref().is_some_and(|change| (&change.tree, &change.base) == (tree, &base));
+    let base_tree = mirror.tree_of(&base).await?;
+    if !is_committed(&tree) && tree != base_tree {
+        tree = format(job, &checkout, &base, tree).await?;
+    }
+    if is_committed(&tree) {
         return job.report(Report::Unchanged).await;
     }
-    if tree == mirror.tree_of(&base).await? {
+    if tree == base_tree {
         return job.report(Report::Empty { left_out: checkout.left_out().await? }).await;
     }
 

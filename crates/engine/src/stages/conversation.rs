@@ -14,7 +14,7 @@ use serde_json::Value;
 use tokio::time::{Instant, sleep_until, timeout};
 
 use super::escalation::Escalations;
-use super::files::fill;
+use super::files::{begin, fill};
 use super::recorder::Recorder;
 use crate::agent::running::Running;
 use crate::agent::{self, Fault, Happening, Session, Workspace, prompt};
@@ -159,10 +159,10 @@ impl<'a> Conversation<'a> {
         prompt: impl Future<Output = Result<String>>,
     ) -> Result<T> {
         let checkout = job.checkout(Purpose::Read);
-        let has_filters = checkout.begin(&job.repository(), commit, (&contract.base_branch, base)).await?;
+        let begun = begin(job, contract, &checkout, commit, base).await?;
         let (opened, filled, prompt) = tokio::join!(
             Self::open(job, contract, role, &checkout, commit),
-            fill(job, &checkout, commit, has_filters),
+            fill(job, &checkout, commit, &begun),
             prompt
         );
         let mut conversation = opened?;

@@ -9,7 +9,7 @@ use patchwright_core::task::{Proposal, Report};
 use patchwright_core::{CommitId, Problem};
 
 use super::commit;
-use crate::concerns::{Concerns, outside_plan, secrets};
+use crate::concerns::{Concerns, in_evidence, outside_plan, secrets};
 use crate::failure::{Result, expected};
 use crate::job::Job;
 use crate::repo::checkout::Purpose;
@@ -35,6 +35,7 @@ pub async fn flags(job: &Job, since: &CommitId, change: &Change, commits: &[Comm
         secrets::screen(&mirror, commits.into(), &job.settings()?.config.harmless_secrets),
         mirror.fold_versions((change.base.clone(), change.head.clone()), Concerns::new(job.contract()?), Concerns::add)
     )?;
+    flags.splice(..0, in_evidence(&job.task.evidence, &change.head));
     flags.extend(secrets.into_iter().chain(concerns.flags()).chain(unplanned).map(|flag| redact(&flag)));
     let left_out = job.checkout(Purpose::Work).left_out().await.unwrap_or_default();
     flags.extend(

@@ -6,12 +6,14 @@ use patchwright_core::contract::{Contract, Gate};
 use patchwright_core::{CommitId, Problem, TreeId};
 
 use super::command::{Invocation, Network, run};
+use super::spares::Shelves;
 use crate::failure::{Result, cannot};
 use crate::job::Job;
 use crate::process::output::{self, End};
-use crate::repo::checkout::Checkout;
+use crate::repo::checkout::{Checkout, Purpose};
 use crate::repo::git::NO_SETTINGS;
 use crate::repo::snapshot::{Staged, nested_repository};
+use crate::warm::shelf::Label;
 
 /// Git can run a program that the worktree's files name, so it is treated like one of them.
 pub async fn run_git(job: &Job, checkout: &Checkout, commit: &CommitId, what: &str, staged: Staged) -> Result<()> {
@@ -52,6 +54,14 @@ pub async fn run_git(job: &Job, checkout: &Checkout, commit: &CommitId, what: &s
     }
 }
 
+/// A checkout that is laid out, and what it holds so far.
+pub struct Begun {
+    pub has_filters: bool,
+    /// Of the spare or the seed that it was made from.
+    pub label: Option<Label>,
+    pub shelves: Shelves,
+}
+
 /// Makes a checkout hold exactly `commit`, with `base` as its base branch.
 pub async fn check_out(
     job: &Job,
@@ -60,19 +70,58 @@ pub async fn check_out(
     commit: &CommitId,
     base: &CommitId,
 ) -> Result<()> {
-    let has_filters = checkout.begin(&job.repository(), commit, (&contract.base_branch, base)).await?;
-    fill(job, checkout, commit, has_filters).await
+    let begun = begin(job, contract, checkout, commit, base).await?;
+    fill(job, checkout, commit, &begun).await
 }
 
-pub async fn fill(job: &Job, checkout: &Checkout, commit: &CommitId, has_filters: bool) -> Result<()> {
-    job.activity(&format!("Checking out {}", commit.short()));
-    if has_filters {
-        run_git(job, checkout, commit, "check out the files", checkout.stage_tree(commit.as_str())?).await?;
-        checkout.keep_staged()?;
-    } else {
-        checkout.fill(&job.repository(), commit).await?;
+/// Follow it with [`fill`].
+pub async fn begin(
+    job: &Job,
+    contract: &Contract,
+    checkout: &Checkout,
+    commit: &CommitId,
+    base: &CommitId,
+) -> Result<Begun> {
+    let settings = job.repository().file_settings().await?;
+    let (has_filters, mut label) = (settings.has_filters(), None);
+    let shelves = Shelves::of(job, contract, checkout.purpose, &settings).await?;
+    let is_reusable = checkout.purpose == Purpose::Read
+        && !has_filters
+        && checkout.git_directory().join("index").exists()
+        && !checkout.is_lost();
+    if !is_reusable {
+        checkout.discard()?;
+        label = shelves.provide(job, checkout, commit).await?;
     }
-    super::contents::complete(job, checkout, &job.mirror().tree_of(commit).await?).await
+    checkout.begin(settings, commit, (&contract.base_branch, base)).await?;
+    Ok(Begun { has_filters, label, shelves })
+}
+
+pub async fn fill(job: &Job, checkout: &Checkout, commit: &CommitId, begun: &Begun) -> Result<()> {
+    job.activity(&format!("Checking out {}", commit.short()));
+    if begun.label.as_ref().is_none_or(|label| label.commit != *commit) {
+        switch(job, checkout, commit, begun.has_filters).await?;
+    }
+    if checkout.purpose == Purpose::Work && begun.label.is_none() && !begun.has_filters {
+        checkout.backdate().await?;
+        checkout.settle(&job.engine.git(&job.stop)).await?;
+    }
+    let tree = job.mirror().tree_of(commit).await?;
+    super::contents::complete(job, checkout, &tree).await?;
+    if let Some(label) = begun.label.as_ref().filter(|label| label.has_output) {
+        super::setup::drop_if_outdated(job, checkout, &tree, &label.caches).await?;
+    }
+    begun.shelves.refill(job, checkout, commit);
+    Ok(())
+}
+
+/// Makes the tracked files those of `commit`.
+pub async fn switch(job: &Job, checkout: &Checkout, commit: &CommitId, has_filters: bool) -> Result<()> {
+    if !has_filters {
+        return checkout.fill(&job.engine.git(&job.stop), commit).await;
+    }
+    run_git(job, checkout, commit, "check out the files", checkout.stage_tree(commit.as_str())?).await?;
+    checkout.keep_staged()
 }
 
 /// The worktree's files, as a tree in the mirror.

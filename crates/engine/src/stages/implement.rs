@@ -14,6 +14,7 @@ use crate::store::Text;
 
 pub async fn implement(job: &Job) -> Result<()> {
     let (checkout, base) = (job.checkout(Purpose::Work), expected(job.task.base.as_ref(), "base")?);
+    super::prepare::keep_set_up(job, &checkout).await?;
     let mut conversation =
         Conversation::open(job, job.contract()?, Role::Implementer, &checkout, job.task.head().unwrap_or(base)).await?;
     let heard = turn(job, &mut conversation).await;

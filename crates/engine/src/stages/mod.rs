@@ -1,21 +1,29 @@
 //! The effects, one file for each part of the lifecycle.
 
 mod assess;
+mod bench;
+mod blame;
 mod command;
 mod commit;
 mod contents;
 mod conversation;
+mod copies;
 pub mod deliver;
 mod escalation;
 mod files;
+mod format;
 mod implement;
 mod meanwhile;
 mod monitor;
 mod prepare;
+mod proof;
 mod publish;
 mod recorder;
 mod review;
+mod seed;
 mod services;
+mod setup;
+mod spares;
 mod step;
 mod verify;
 mod wants;

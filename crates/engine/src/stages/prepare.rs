@@ -3,14 +3,16 @@
 use patchwright_core::Problem;
 use patchwright_core::evidence::{Kind, Status};
 use patchwright_core::link::{Link, Source};
-use patchwright_core::task::{Incoming, Report, could_not_run};
+use patchwright_core::task::{Feedback, Incoming, Report, could_not_run};
 
-use super::contents;
+use super::copies::Copies;
 use super::files::{self, run_git, snapshot};
-use super::step::{Subject, run_step};
+use super::setup::{self, Done};
+use super::step::{Subject, is_open};
+use super::{contents, seed};
 use crate::failure::{Result, expected};
 use crate::job::Job;
-use crate::repo::checkout::Purpose;
+use crate::repo::checkout::{Checkout, Purpose};
 
 pub async fn check_out(job: &Job) -> Result<()> {
     let (contract, checkout) = (job.contract()?, job.checkout(Purpose::Work));
@@ -24,28 +26,58 @@ pub async fn check_out(job: &Job) -> Result<()> {
 
 pub async fn set_up(job: &Job) -> Result<()> {
     let (contract, checkout) = (job.contract()?, job.checkout(Purpose::Work));
-    if job.task.only_reviews() || contract.setup.is_empty() {
+    if job.task.only_reviews() {
         return finish(job).await;
     }
     let base = expected(job.task.base.as_ref(), "base")?;
     let commit = job.task.parent().unwrap_or(base);
-    // Under a new contract, the agent's own new files must not be taken for what setup left.
-    let tree = if job.task.thread.is_some() || job.task.request.working_tree.is_some() {
-        snapshot(job, &checkout, base).await?
-    } else {
-        job.mirror().tree_of(commit).await?
-    };
-    let subject = Subject { checkout: &checkout, commit, tree, services: None };
-    for step in &contract.setup {
-        let evidence = run_step(job, &subject, Kind::Setup, step).await?;
-        if evidence.status != Status::Passed {
-            checkout.remember_setup().await?;
-            let Problem { message, hint, .. } = could_not_run(&evidence, &job.task.id);
+    let takes_copies = contract.capabilities.reads_copies && !contract.copies.is_empty();
+    // A missing one is better found before the agent has worked.
+    let copies = Copies::read(job).await?;
+    if !contract.setup.is_empty() || takes_copies {
+        // Under a new contract, the agent's own new files must not be taken for what setup left.
+        let has_work = job.task.thread.is_some()
+            || job.task.request.working_tree.is_some()
+            || job.task.inbox.contains(&Feedback::HandEdits);
+        let tree = if has_work { snapshot(job, &checkout, base).await? } else { job.mirror().tree_of(commit).await? };
+        let inputs = setup::inputs(job, &tree).await?;
+        let ran = setup::run(job, &Subject::new(&checkout, commit, tree), &contract.setup, &inputs, true).await?;
+        let failed = ran.last().filter(|evidence| evidence.status != Status::Passed);
+        if takes_copies && failed.is_none() {
+            copies.place(&checkout)?;
+        }
+        checkout.remember_setup().await?;
+        if let Some(evidence) = failed {
+            let Problem { message, hint, .. } = could_not_run(evidence, &job.task.id);
             return Err(Problem::new(format!("setup {message}"), hint));
         }
     }
-    checkout.remember_setup().await?;
+    if !(contract.setup.is_empty() && contract.caches.is_empty()) {
+        seed::start(job);
+    }
     finish(job).await
+}
+
+/// Runs setup again if the agent or a moved base has changed a manifest. If it fails, the checks will say so.
+pub async fn keep_set_up(job: &Job, checkout: &Checkout) -> Result<()> {
+    let (contract, base) = (job.contract()?, expected(job.task.base.as_ref(), "base")?);
+    let mut is_due = !contract.setup.is_empty() && job.task.thread.is_some();
+    for step in &contract.setup {
+        is_due = is_due && is_open(job, Kind::Setup, step).await;
+    }
+    // The turn may be meant to repair what keeps the worktree from being read.
+    let Ok(tree) = (if is_due { snapshot(job, checkout, base).await } else { return Ok(()) }) else { return Ok(()) };
+    let inputs = setup::inputs(job, &tree).await?;
+    if Done::read(checkout).is_some_and(|done| done.manifests == inputs.manifests) {
+        return Ok(());
+    }
+    let subject = Subject::new(checkout, job.task.parent().unwrap_or(base), tree);
+    let ran = setup::run(job, &subject, &contract.setup, &inputs, false).await?;
+    checkout.remember_setup().await?;
+    for evidence in ran.into_iter().filter(|evidence| evidence.status == Status::Passed) {
+        job.report(Report::Ran(evidence)).await?;
+    }
+    Ok(())
 }
 
 async fn finish(job: &Job) -> Result<()> {

@@ -57,7 +57,17 @@ fn launch(commit: &CommitId) -> Launch {
 fn evidence(commit: &CommitId, status: Status, confinement: Confinement) -> Evidence {
     let run = Run { argv: argv(), confinement, exit_code: None, millis: 1, output: Digest::of(""), truncated: false };
     let (commit, tree) = (commit.clone(), tree(commit));
-    Evidence { kind: Kind::Check, name: "tests".into(), commit, tree, status, run: Some(run), reason: None }
+    Evidence {
+        kind: Kind::Check,
+        name: "tests".into(),
+        commit,
+        tree,
+        status,
+        run: Some(run),
+        reason: None,
+        reused: false,
+        trial: None,
+    }
 }
 
 fn remote() -> Remote {

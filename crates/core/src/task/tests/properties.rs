@@ -29,6 +29,7 @@ fn play(bench: &mut Bench, kind: u8, pick: u8) {
         2 => bench.order(Order::Decline { id: open, note: odd.then(|| Digest::of("note")) }),
         3 => bench.order(Order::Steer { note: Digest::of([pick]) }),
         4 => bench.order(if odd { Order::Pause } else { Order::Cancel }),
+        5 if pick < 60 => bench.order(if odd { Order::TakeOver } else { Order::HandBack { note: None } }),
         5 | 6 => bench.order(Order::Resume),
         7 | 8 => bench.order(Order::Retry { replan: pick < 30 }),
         9 => bench.send(Command::SeePolicy(Digest::of([pick % 2]))),
