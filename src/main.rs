@@ -35,6 +35,10 @@ impl patchwright_cli::Host for Program {
         patchwright_engine::probe(argument)
     }
 
+    fn bridge(&self, plan: &str, command: &[std::ffi::OsString]) -> u8 {
+        patchwright_engine::bridge(plan, command)
+    }
+
     fn stage_demo(&self, repository: &Path, script: &Path, staging: Staging) -> io::Result<&'static str> {
         sample::make_repository(repository)?;
         let mut lines = sample::script(pace(staging.is_watched));

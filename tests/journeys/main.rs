@@ -18,6 +18,7 @@ mod misbehaving_agents;
 mod practice_github;
 mod recovery;
 mod relay;
+mod services;
 mod steering;
 mod terminal;
 mod world;

@@ -249,6 +249,13 @@ pub enum EngineCommand {
     /// What `doctor` runs inside the sandbox
     #[command(hide = true)]
     Probe { argument: String },
+    /// What carries a sandbox's ports, from inside it
+    #[command(hide = true)]
+    Bridge {
+        plan: String,
+        #[arg(last = true)]
+        command: Vec<std::ffi::OsString>,
+    },
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

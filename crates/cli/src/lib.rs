@@ -26,6 +26,8 @@ pub trait Host {
     fn audit(&self, home: &Home) -> Result<Audit>;
     fn doctor(&self, home: &Home, directory: &Path) -> Result<Vec<Diagnosis>>;
     fn probe(&self, argument: &str) -> Result<()>;
+    /// Returns the exit code.
+    fn bridge(&self, plan: &str, command: &[std::ffi::OsString]) -> u8;
     /// Makes the sample repository and the agent's script, and returns the request to make.
     fn stage_demo(&self, repository: &Path, script: &Path, staging: Staging) -> io::Result<&'static str>;
     /// Starts the practice GitHub in `stage`, and makes `repository` a clone of one on it.

@@ -82,6 +82,7 @@ pub struct RepositorySettings {
     pub check: Option<Vec<Proposed>>,
     #[serde(deserialize_with = "distinct")]
     pub format: Option<Vec<Proposed>>,
+    #[serde(deserialize_with = "crate::service::distinct")]
     pub service: Option<Vec<ProposedService>>,
     pub serve: Option<Proposed>,
     pub hosts: Hosts,

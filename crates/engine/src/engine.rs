@@ -60,6 +60,7 @@ impl Engine {
         })?;
         let spawner = Spawner::for_home(home.path()).or_cannot("read Patchwright's home")?;
         spawner.end_orphans().await;
+        let _ = remove_tree(&crate::sandbox::ports::passing_directory(&home));
 
         let (is_halted, unfinished) = store.read(|reader| Ok((reader.is_halted()?, reader.tasks_with_work()?))).await?;
         for task in unfinished.into_iter().map(Arc::new) {

@@ -31,6 +31,7 @@ use patchwright_protocol::view::{Audit, Diagnosis};
 
 pub use self::doctor::probe::reach as probe;
 use self::failure::{Context, Result};
+pub use self::sandbox::bridge::run as bridge;
 pub use self::server::serve;
 
 fn runtime() -> Result<tokio::runtime::Runtime> {

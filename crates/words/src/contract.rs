@@ -49,6 +49,7 @@ pub fn terms(outline: &mut Outline, contract: &Contract) {
     if contract.checks.is_empty() {
         outline.paragraph("Checks", Warning.say(format!("{} Name some in .patchwright.toml.", evidence::NO_CHECKS)));
     }
+    crate::surroundings::terms(outline, contract);
     let (agent, may, budget) = (&contract.agent, &contract.capabilities, &contract.budget);
     let network = if may.network {
         Warning.say("its commands have the network")

@@ -11,6 +11,7 @@ pub mod outline;
 pub mod quantity;
 pub mod queue;
 pub mod sheet;
+mod surroundings;
 pub mod task;
 pub mod transcript;
 mod writes;

@@ -27,6 +27,7 @@ pub fn dispatch(context: &Context<'_>, command: EngineCommand) -> Result<ExitCod
         EngineCommand::Serve { detached } => {
             context.host.serve(&Home::from_environment()?, detached).map(|()| ExitCode::SUCCESS)
         }
+        EngineCommand::Bridge { plan, command } => Ok(context.host.bridge(&plan, &command).into()),
         EngineCommand::Probe { argument } => context.host.probe(&argument).map(|()| ExitCode::SUCCESS),
     }
 }

@@ -27,6 +27,7 @@ const GRACE: Duration = Duration::from_secs(2);
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
+#[derive(Clone)]
 pub struct Spec {
     pub program: PathBuf,
     pub arguments: Vec<OsString>,

@@ -26,6 +26,10 @@ pub(super) fn arguments<'a>(jail: &'a Jail, directory: &Path) -> Vec<OsString> {
     // inner sandbox, which an ordinary user can.
     if rustix::process::geteuid().is_root() {
         arguments.extend(words(if jail.nests { "--uid 1000 --gid 1000" } else { "--cap-drop ALL" }));
+        if jail.is_service {
+            // PostgreSQL looks its user up, and every system has `nobody`.
+            arguments.extend(words("--uid 65534 --gid 65534"));
+        }
     }
     arguments.extend(words("--proc /proc --dev /dev --tmpfs /tmp --dir /var/tmp"));
     let places = |(path, access): (&'a Path, Access)| {

@@ -1,7 +1,9 @@
 //! Confinement. A jailed process sees the system, the toolchains and what it is given, and nothing else.
 
+pub mod bridge;
 mod bubblewrap;
 pub mod environment;
+pub mod ports;
 mod seatbelt;
 pub mod toolchains;
 
@@ -28,6 +30,11 @@ pub struct Jail {
     pub nests: bool,
     /// What it may see of this directory also appears at [`SAME_PLACE`], where the backend can do that.
     pub root: Option<PathBuf>,
+    pub ports: Vec<ports::Port>,
+    /// Databases refuse to run as root, and share memory in ways that other programs do not.
+    pub is_service: bool,
+    /// Its input is a terminal that no session has yet. Under bubblewrap, it becomes the controlling one.
+    pub takes_terminal: bool,
 }
 
 /// Build output names the paths that it was made at, so it can be reused only if every checkout has the same ones.
@@ -42,12 +49,14 @@ pub enum Backend {
 impl Backend {
     /// The command that runs `program` in the jail. Its arguments follow.
     pub fn command(&self, jail: &Jail, directory: &Path, program: &Path) -> Command {
-        let (wrapper, arguments) = match self {
-            Self::Bubblewrap(path) => (path.as_path(), bubblewrap::arguments(jail, &jail.seen(directory, Some(self)))),
-            Self::Seatbelt => (Path::new(seatbelt::PROGRAM), seatbelt::arguments(jail)),
+        let (wrapper, arguments, (mounts, bridge)) = match self {
+            Self::Bubblewrap(path) => {
+                (path.as_path(), bubblewrap::arguments(jail, &jail.seen(directory, Some(self))), bridge::around(jail))
+            }
+            Self::Seatbelt => (Path::new(seatbelt::PROGRAM), seatbelt::arguments(jail), Default::default()),
         };
         let mut command = Command::new(wrapper);
-        command.args(arguments).arg("--").arg(jail.seen(program, Some(self)));
+        command.args(arguments).args(mounts).arg("--").args(bridge).arg(jail.seen(program, Some(self)));
         command
     }
 
@@ -57,6 +66,11 @@ impl Backend {
 
     /// Whether an agent's own sandbox can run inside it.
     pub fn nests(&self) -> bool {
+        matches!(self, Self::Bubblewrap(_))
+    }
+
+    /// Whether a jail without the network has one.
+    pub fn has_own_loopback(&self) -> bool {
         matches!(self, Self::Bubblewrap(_))
     }
 
@@ -74,7 +88,9 @@ impl Backend {
     /// Whether this output is the wrapper's own complaint, and not the command's.
     pub fn failed_to_start(&self, output: &str) -> bool {
         let own = if self.contains_descendants() { "bwrap: " } else { "sandbox-exec: " };
-        output.starts_with(own) && !output.contains("execvp") && output.lines().count() == 1
+        (output.starts_with(own) || output.starts_with(bridge::COMPLAINT))
+            && !output.contains("execvp")
+            && output.lines().count() == 1
     }
 }
 

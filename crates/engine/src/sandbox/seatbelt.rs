@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fmt::Write;
 
+use super::ports::Port;
 use super::{Access, Jail};
 
 pub(super) const PROGRAM: &str = "/usr/bin/sandbox-exec";
@@ -27,9 +28,26 @@ const NETWORK: &str = r#"(allow system-socket)
   (global-name "com.apple.SystemConfiguration.configd") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
 "#;
 
+/// For a jail with ports. A client behind the proxy still asks the system whether it trusts a certificate.
+const PORTS: &str = r#"(allow system-socket (socket-domain AF_INET) (socket-domain AF_INET6))
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.configd"))
+"#;
+
 /// Paths go in as parameters, so no name can add a rule.
 pub(super) fn arguments(jail: &Jail) -> Vec<OsString> {
     let (mut profile, mut arguments) = (format!("{BASE}{}", if jail.network { NETWORK } else { "" }), vec![]);
+    if !jail.ports.is_empty() {
+        profile += PORTS;
+    }
+    for Port { number, listens, .. } in &jail.ports {
+        let _ = writeln!(profile, r#"(allow network-outbound (remote ip "localhost:{number}"))"#);
+        if *listens {
+            let _ = writeln!(profile, r#"(allow network-bind network-inbound (local ip "localhost:{number}"))"#);
+        }
+    }
+    if jail.is_service {
+        profile += "(allow ipc-sysv-shm ipc-sysv-sem)\n";
+    }
     for (index, (path, access)) in jail.layers().into_iter().enumerate() {
         let within = format!(r#"(subpath (param "P{index}"))"#);
         let _ = match access {
@@ -53,6 +71,23 @@ pub(super) fn arguments(jail: &Jail) -> Vec<OsString> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_jail_gets_only_its_own_ports() {
+        let port = |number, listens| Port { number, listens, socket: None };
+        let jail = Jail { ports: vec![port(5001, false), port(5002, true)], ..Jail::default() };
+
+        let profile = arguments(&jail).pop().unwrap().into_string().unwrap();
+
+        assert_eq!(
+            Vec::from_iter(profile.lines().filter(|rule| rule.contains("network-"))),
+            [
+                r#"(allow network-outbound (remote ip "localhost:5001"))"#,
+                r#"(allow network-outbound (remote ip "localhost:5002"))"#,
+                r#"(allow network-bind network-inbound (local ip "localhost:5002"))"#
+            ]
+        );
+    }
 
     #[test]
     fn inner_paths_come_last_and_names_stay_out_of_the_profile() {

@@ -1,5 +1,6 @@
 //! Runs one command in a checkout: in the sandbox, or after an approval outside it. Nothing falls back silently.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -10,13 +11,14 @@ use patchwright_core::evidence::Confinement;
 use patchwright_core::preview::Launch;
 
 use super::services::Services;
-use crate::failure::Result;
+use crate::failure::{Context, Result};
 use crate::job::{Job, stopped};
 use crate::machine::disk_is_full;
 use crate::process::output::{self, End, Finished};
 use crate::process::{self, Environment, Spec};
 use crate::repo::checkout::Checkout;
 use crate::sandbox::environment;
+use crate::sandbox::ports::{Wiring, free_port, has_own_loopback, unused};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Network {
@@ -43,13 +45,40 @@ pub struct Invocation<'a> {
     pub services: Option<&'a Services>,
 }
 
-/// The inner error says why the command could not be started.
-pub async fn run(
+/// A command that is ready to start. Its ports work for as long as this is kept.
+pub struct Prepared {
+    pub spec: Spec,
+    pub confinement: Confinement,
+    pub wiring: Wiring,
+}
+
+impl Prepared {
+    /// Replaces a placeholder in the arguments and in the variables' values.
+    pub fn fill(&mut self, placeholder: &str, value: &str) {
+        for word in self.spec.arguments.iter_mut().chain(self.spec.environment.values_mut()) {
+            if let Some(text) = word.to_str().filter(|text| text.contains(placeholder)) {
+                *word = text.replace(placeholder, value).into();
+            }
+        }
+    }
+
+    /// Returns the port at which the command must listen, and the one that leads there from the host's loopback.
+    /// The first is `wanted` only where the command has a loopback of its own.
+    #[expect(dead_code, reason = "for the development server")]
+    pub fn publish(&mut self, wanted: u16) -> io::Result<(u16, u16)> {
+        let port = if has_own_loopback(&self.spec) { unused(&self.spec, wanted) } else { free_port()? };
+        let endpoint = self.wiring.listen(&mut self.spec, port)?;
+        Ok((port, self.wiring.publish(endpoint)?))
+    }
+}
+
+/// Asks for the approval that the command needs, if any, and starts nothing. The inner error says why it cannot start.
+pub async fn prepare(
     job: &Job,
     checkout: &Checkout,
     commit: &CommitId,
-    command: Invocation<'_>,
-) -> Result<Result<(Finished, Confinement), String>> {
+    command: &Invocation<'_>,
+) -> Result<Result<Prepared, String>> {
     let (mut toolchains, name) = (job.toolchains()?, command.argv.program());
     let directory: PathBuf = checkout.files.join(command.cwd).components().collect();
     // A program in the checkout that is missing is the change's fault, so it is tried, and fails.
@@ -63,7 +92,7 @@ pub async fn run(
             "`{name}` is not installed, or is not on the engine's PATH (`patchwright engine stop` makes it take yours)"
         )));
     };
-    let (backend, why) = match (command.gate, job.engine.sandbox.backend(&job.engine.spawner).await) {
+    let (backend, why) = match (command.gate.clone(), job.engine.sandbox.backend(&job.engine.spawner).await) {
         (Gate::Unconfined { why }, _) | (_, Err(why)) => (None, Some(why)),
         (Gate::Confirm { why }, Ok(backend)) => (Some(backend), Some(why)),
         (Gate::Open, Ok(backend)) => (Some(backend), None),
@@ -86,34 +115,61 @@ pub async fn run(
     }
 
     let mut jail = checkout.jail(&toolchains, network);
-    if let Some(writable) = command.writable {
-        (jail.writable, jail.root) = (writable, None);
+    if let Some(writable) = &command.writable {
+        (jail.writable, jail.root) = (writable.clone(), None);
     }
     let home = jail.seen(&checkout.scratch(), backend.as_ref());
-    let mut variables = environment::for_commands(&toolchains, &home, backend.as_ref(), network);
-    variables.extend(command.services.into_iter().flat_map(Services::variables));
-    variables.extend(command.variables);
-    if backend.is_none() {
-        environment::add_host(&mut variables);
-    }
-    let spec = Spec {
+    let mut spec = Spec {
         program,
         arguments: command.argv.arguments().iter().map(Into::into).collect(),
         directory,
-        environment: variables,
-        jail: backend.clone().map(|backend| (backend, jail)),
+        environment: environment::for_commands(&toolchains, &home, backend.as_ref(), network),
+        jail: backend.map(|backend| (backend, jail)),
         kind: process::Kind::Untrusted,
     };
+    let wiring = Wiring::new(&job.engine.home);
+    if let Some(services) = command.services {
+        services.attach(&wiring, &mut spec).or_cannot("connect a command to its services")?;
+    }
+    spec.environment.extend(command.variables.clone());
+    if spec.jail.is_none() {
+        environment::add_host(&mut spec.environment);
+    }
+    Ok(Ok(Prepared { spec, confinement, wiring }))
+}
+
+/// The inner error says why the command could not be started, or why its failure is not its own.
+pub async fn run(
+    job: &Job,
+    checkout: &Checkout,
+    commit: &CommitId,
+    command: Invocation<'_>,
+) -> Result<Result<(Finished, Confinement), String>> {
+    let prepared = match prepare(job, checkout, commit, &command).await? {
+        Ok(prepared) => prepared,
+        Err(why) => return Ok(Err(why)),
+    };
+    let (spec, confinement) = (&prepared.spec, prepared.confinement);
     job.activity(&format!("Running {}", command.name));
     let on_line = |line: &str| job.activity(&format!("{}: {line}", command.name));
-    Ok(match output::run(&job.engine.spawner, spec, command.timeout, &job.stop, on_line).await {
+    let finished = match output::run(&job.engine.spawner, spec.clone(), command.timeout, &job.stop, on_line).await {
         Ok(Finished { end: End::Stopped, .. }) => return Err(stopped()),
-        Ok(finished) if finished.end == End::Exited(Some(0)) => Ok((finished, confinement)),
-        Ok(_) if disk_is_full(&checkout.files) => Err("the disk is full".into()),
-        Ok(finished) if backend.is_some_and(|backend| backend.failed_to_start(&finished.output)) => {
-            Err(finished.output.trim().into())
-        }
-        Ok(finished) => Ok((finished, confinement)),
-        Err(error) => Err(format!("`{name}` does not start: {error}")),
-    })
+        Ok(finished) => finished,
+        Err(error) => return Ok(Err(format!("`{}` does not start: {error}", command.argv.program()))),
+    };
+    if finished.end == End::Exited(Some(0)) {
+        return Ok(Ok((finished, confinement)));
+    }
+    if disk_is_full(&checkout.files) {
+        return Ok(Err("the disk is full".into()));
+    }
+    if spec.jail.as_ref().is_some_and(|(backend, _)| backend.failed_to_start(&finished.output)) {
+        return Ok(Err(finished.output.trim().into()));
+    }
+    if let Some(services) = command.services
+        && let Some(casualty) = services.casualty().await
+    {
+        return Ok(Err(casualty));
+    }
+    Ok(Ok((finished, confinement)))
 }

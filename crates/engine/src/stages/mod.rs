@@ -12,6 +12,7 @@ mod implement;
 mod meanwhile;
 mod monitor;
 mod prepare;
+mod presets;
 mod publish;
 mod recorder;
 mod review;
