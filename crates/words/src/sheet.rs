@@ -224,6 +224,7 @@ fn command(outline: &mut Outline, launch: &Launch) {
         Confinement::Sandboxed => Warning.say(if launch.network { "sandboxed, with the network" } else { "sandboxed" }),
     };
     outline.paragraph("Reach", reach);
+    crate::surroundings::hosts(outline, launch);
     outline.paragraph("Why ask", Plain.say(&launch.why));
 }
 

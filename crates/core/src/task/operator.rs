@@ -78,6 +78,9 @@ impl Draft {
                 self.cancel("the plan was declined");
                 return Ok(());
             }
+            (Subject::Command(launch), None) if !launch.hosts.is_empty() => {
+                format!("letting {} reach {}", launch.name, launch.hosts.names().join(", "))
+            }
             (Subject::Command(launch), None) => format!("running {}", launch.name),
             (subject, None) => format!("the {}", subject.class()),
         };

@@ -114,6 +114,13 @@ pub struct Finished {
     pub took: Duration,
 }
 
+/// The last lines, to follow a sentence.
+pub fn tail(output: &str) -> String {
+    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    let last = lines[lines.len().saturating_sub(8)..].iter().map(|line| &line[..line.floor_char_boundary(240)]);
+    if lines.is_empty() { String::new() } else { format!(":\n{}", last.collect::<Vec<_>>().join("\n")) }
+}
+
 const OUTPUT_LIMIT: usize = 2 << 20;
 
 pub async fn run(

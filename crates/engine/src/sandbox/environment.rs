@@ -26,9 +26,8 @@ const HARMLESS: &[&str] = &[
     "PYENV_VERSION",
 ];
 
-const CERTIFICATES: &[&str] = &[
+pub const CERTIFICATE_FILES: &[&str] = &[
     "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
     "NIX_SSL_CERT_FILE",
     "NODE_EXTRA_CA_CERTS",
     "REQUESTS_CA_BUNDLE",
@@ -36,8 +35,8 @@ const CERTIFICATES: &[&str] = &[
     "PIP_CERT",
     "GIT_SSL_CAINFO",
     "CARGO_HTTP_CAINFO",
-    "CODEX_CA_CERTIFICATE",
 ];
+const OTHER_CERTIFICATES: &[&str] = &["SSL_CERT_DIR", "CODEX_CA_CERTIFICATE"];
 
 pub const PROXIES: &[&str] =
     &["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "all_proxy", "no_proxy"];
@@ -48,12 +47,13 @@ pub fn inherited<'a>(names: impl IntoIterator<Item = &'a str>) -> impl Iterator<
 }
 
 pub(super) fn certificate_paths() -> impl Iterator<Item = PathBuf> {
-    inherited(CERTIFICATES.iter().copied()).map(|(_, path)| path.into())
+    inherited(CERTIFICATE_FILES.iter().chain(OTHER_CERTIFICATES).copied()).map(|(_, path)| path.into())
 }
 
 /// `home` is the task's own, so that caches land there.
 pub fn for_commands(toolchains: &Toolchains, home: &Path, backend: Option<&Backend>, network: bool) -> Environment {
-    let mut environment: Environment = inherited(HARMLESS.iter().chain(CERTIFICATES).copied()).collect();
+    let mut environment: Environment =
+        inherited(HARMLESS.iter().chain(CERTIFICATE_FILES).chain(OTHER_CERTIFICATES).copied()).collect();
     if network {
         let has_password = |value: &OsString| value.to_string_lossy().contains('@');
         environment.extend(inherited(PROXIES.iter().copied()).filter(|(_, value)| !has_password(value)));

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use patchwright_core::CommitId;
@@ -14,8 +15,10 @@ use super::services::Services;
 use crate::failure::{Context, Result};
 use crate::job::{Job, stopped};
 use crate::machine::disk_is_full;
-use crate::process::output::{self, End, Finished};
+use crate::process::output::{self, End, Finished, tail};
 use crate::process::{self, Environment, Spec};
+use crate::proxy::registries::Registries;
+use crate::proxy::{self, Proxy};
 use crate::repo::checkout::Checkout;
 use crate::sandbox::environment;
 use crate::sandbox::ports::{Wiring, free_port, has_own_loopback, unused};
@@ -45,11 +48,27 @@ pub struct Invocation<'a> {
     pub services: Option<&'a Services>,
 }
 
+impl Invocation<'_> {
+    fn launch(&self, directory: &Path, commit: &CommitId, confinement: Confinement, why: String) -> Launch {
+        Launch {
+            name: self.name.into(),
+            argv: self.argv.clone(),
+            directory: directory.into(),
+            commit: commit.clone(),
+            network: self.network != Network::None || confinement == Confinement::Unconfined,
+            confinement,
+            why,
+            hosts: Default::default(),
+        }
+    }
+}
+
 /// A command that is ready to start. Its ports work for as long as this is kept.
 pub struct Prepared {
     pub spec: Spec,
     pub confinement: Confinement,
     pub wiring: Wiring,
+    proxy: Option<Arc<Proxy>>,
 }
 
 impl Prepared {
@@ -98,20 +117,10 @@ pub async fn prepare(
         (Gate::Open, Ok(backend)) => (Some(backend), None),
     };
     let confinement = if backend.is_some() { Confinement::Sandboxed } else { Confinement::Unconfined };
-    let network = command.network != Network::None || backend.is_none();
+    let is_listed = matches!(command.network, Network::Listed { .. });
+    let network = command.network == Network::Open || backend.is_none() || is_listed && proxy::hosts_of(job).is_open();
     if let Some(why) = why {
-        let (name, argv, directory) = (command.name.into(), command.argv.clone(), directory.clone());
-        job.confirm(Launch {
-            name,
-            argv,
-            directory,
-            commit: commit.clone(),
-            network,
-            confinement,
-            why,
-            hosts: Default::default(),
-        })
-        .await?;
+        job.confirm(command.launch(&directory, commit, confinement, why)).await?;
     }
 
     let mut jail = checkout.jail(&toolchains, network);
@@ -131,11 +140,20 @@ pub async fn prepare(
     if let Some(services) = command.services {
         services.attach(&wiring, &mut spec).or_cannot("connect a command to its services")?;
     }
+    let mut proxy = None;
+    if is_listed || command.writable.is_none() {
+        let registries = Registries::of_operator(Some(&job.task.request.repository));
+        registries.furnish(&checkout.scratch());
+        spec.environment.extend(registries.variables.iter().map(|(name, value)| (name.into(), value.into())));
+        if is_listed {
+            proxy = Some(Proxy::attach(job, registries, &wiring, &mut spec).await?);
+        }
+    }
     spec.environment.extend(command.variables.clone());
     if spec.jail.is_none() {
         environment::add_host(&mut spec.environment);
     }
-    Ok(Ok(Prepared { spec, confinement, wiring }))
+    Ok(Ok(Prepared { spec, confinement, wiring, proxy }))
 }
 
 /// The inner error says why the command could not be started, or why its failure is not its own.
@@ -149,7 +167,39 @@ pub async fn run(
         Ok(prepared) => prepared,
         Err(why) => return Ok(Err(why)),
     };
-    let (spec, confinement) = (&prepared.spec, prepared.confinement);
+    loop {
+        let mut finished = match attempt(job, checkout, &command, &prepared.spec).await? {
+            Ok(finished) => finished,
+            Err(why) => return Ok(Err(why)),
+        };
+        let refused = prepared.proxy.as_ref().map(|proxy| proxy.take_refused()).unwrap_or_default();
+        let names = refused.names().join(", ");
+        if refused.is_empty() || finished.end == End::Exited(Some(0)) {
+            if !refused.is_empty() {
+                finished.output += &format!("\npatchwright: not among the `hosts`, and so refused: {names}\n");
+            }
+            return Ok(Ok((finished, prepared.confinement)));
+        }
+        let why = format!("it was refused {names}, and failed{}", tail(&finished.output));
+        if command.network != (Network::Listed { asks: true }) {
+            return Ok(Err(format!(
+                "{why}\nto allow that, add to config.toml: [network] hosts = {:?}",
+                refused.names()
+            )));
+        }
+        // It is for the same command and commit, so it also stands for the approval that a gate needs for the next run.
+        let launch = command.launch(&prepared.spec.directory, commit, prepared.confinement, why);
+        job.confirm(Launch { hosts: refused.clone(), ..launch }).await?;
+        prepared.proxy.iter().for_each(|proxy| proxy.allow(&refused));
+    }
+}
+
+async fn attempt(
+    job: &Job,
+    checkout: &Checkout,
+    command: &Invocation<'_>,
+    spec: &Spec,
+) -> Result<Result<Finished, String>> {
     job.activity(&format!("Running {}", command.name));
     let on_line = |line: &str| job.activity(&format!("{}: {line}", command.name));
     let finished = match output::run(&job.engine.spawner, spec.clone(), command.timeout, &job.stop, on_line).await {
@@ -158,7 +208,7 @@ pub async fn run(
         Err(error) => return Ok(Err(format!("`{}` does not start: {error}", command.argv.program()))),
     };
     if finished.end == End::Exited(Some(0)) {
-        return Ok(Ok((finished, confinement)));
+        return Ok(Ok(finished));
     }
     if disk_is_full(&checkout.files) {
         return Ok(Err("the disk is full".into()));
@@ -171,5 +221,5 @@ pub async fn run(
     {
         return Ok(Err(casualty));
     }
-    Ok(Ok((finished, confinement)))
+    Ok(Ok(finished))
 }

@@ -18,7 +18,7 @@ use super::presets;
 use crate::failure::{Context, Result};
 use crate::job::{Job, stopped};
 use crate::machine::make_private_directory;
-use crate::process::output::{self, End, Finished};
+use crate::process::output::{self, End, Finished, tail};
 use crate::process::{Environment, Spec};
 use crate::repo::checkout::Checkout;
 use crate::sandbox::ports::{Endpoint, LOOPBACK, Passing, Wiring, free_port};
@@ -266,11 +266,4 @@ fn fate(end: End) -> String {
         End::Exited(None) | End::Stopped => "was killed".into(),
         End::TimedOut => "timed out".into(),
     }
-}
-
-/// The last lines, to follow a sentence.
-fn tail(output: &str) -> String {
-    let lines: Vec<_> = output.lines().filter(|line| !line.trim().is_empty()).collect();
-    let last = lines[lines.len().saturating_sub(8)..].iter().map(|line| &line[..line.floor_char_boundary(240)]);
-    if lines.is_empty() { String::new() } else { format!(":\n{}", last.collect::<Vec<_>>().join("\n")) }
 }
