@@ -61,6 +61,14 @@ package_of() {
     dnf:faketime | zypper:faketime | pacman:faketime) echo libfaketime ;;
     brew:npm) echo node ;;
     conda:npm) echo nodejs ;;
+    apt-get:pip3 | dnf:pip3 | zypper:pip3) echo python3-pip ;;
+    pacman:pip3) echo python-pip ;;
+    conda:pip3) echo pip ;;
+    brew:pip3 | brew:python3 | conda:python3 | pacman:python3) echo python ;;
+    dnf:initdb | zypper:initdb) echo postgresql-server ;;
+    *:initdb | *:psql) echo postgresql ;;
+    apt-get:redis-server | conda:redis-server) echo redis-server ;;
+    *:redis-server) echo redis ;;
     apt-get:ssh-keygen) echo openssh-client ;;
     dnf:ssh-keygen) echo openssh-clients ;;
     *:ssh-keygen) echo openssh ;;
@@ -102,6 +110,15 @@ provide() {
 
 need() {
     provide "$@" || fail "these are needed, and not all could be installed: $*" "install them with your package manager, and run this again"
+}
+
+# Debian and Homebrew keep the server's programs off PATH.
+need_postgres() {
+    local directory
+    for directory in /usr/lib/postgresql/*/bin /opt/homebrew/opt/postgresql*/bin /usr/local/opt/postgresql*/bin; do
+        [ ! -x "$directory/initdb" ] || PATH=$PATH:$directory
+    done
+    need initdb
 }
 
 rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")

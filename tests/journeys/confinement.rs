@@ -67,7 +67,8 @@ fn the_network_is_there_only_where_the_contract_says_so() {
 
     assert_has(&task.sheet(), "its commands have the network");
     task.advance("awaitingDeliveryApproval");
-    assert_eq!(reached(&task), ["network", "network", "network", ""]);
+    // Setup's is the proxy, and no more.
+    assert_eq!(reached(&task), ["", "network", "", ""]);
 }
 
 #[test]

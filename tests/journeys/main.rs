@@ -15,6 +15,7 @@ mod github;
 mod landing;
 mod main_job;
 mod misbehaving_agents;
+mod network;
 mod practice_github;
 mod recovery;
 mod relay;

@@ -144,3 +144,24 @@ fn a_push_to_the_default_branch_uses_no_bypass() {
     assert_has(&task.stops_as("blocked"), "may be able to bypass");
     assert_eq!(hub.github.writes(), []);
 }
+
+#[test]
+fn an_outsiders_setup_is_lent_no_credential_and_no_open_network() {
+    let hub = Hub::new();
+    let registry = registry::Registry::start(&hub, "http");
+    let (url, host) = (&registry.url, &registry.host);
+    write(&hub.home.join(".npmrc"), &format!("registry={url}/\n//{host}/:_authToken={}\n", registry::SECRET));
+    write(&hub.home.join(".netrc"), &format!("machine 127.0.0.1 login me password {}\n", registry::SECRET));
+    let setup = json!(["sh", "-c", format!("curl -s {url}/package; git ls-remote {url}/acme/lib; true")]);
+    hub.configure(&format!(
+        "[repositories.\"{}\"]\nhosts = [\"*\", \"{host}/acme/*\"]\nsetup = [{{ run = {setup}, network = true }}]\n",
+        hub.key()
+    ));
+    let task = hub.play(&script(vec![scripted_fix()]), &["--replace", &hub.url("pull", outsiders(&hub))]);
+    assert!(!task.sheet().contains("whole network") && !task.sheet().contains("Git login"));
+
+    task.advance("awaitingDeliveryApproval");
+    let seen = registry.seen();
+    assert!(seen.contains(&"GET /package".into()) && !seen.iter().any(|seen| seen.ends_with('+')), "{seen:?}");
+    assert_has(&task.log(), "this task is lent none");
+}

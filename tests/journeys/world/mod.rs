@@ -1,5 +1,6 @@
 //! A throwaway home, repository and scripted model around the built program and the real Codex.
 
+pub mod registry;
 pub mod schemas;
 mod story;
 pub mod webhooks;

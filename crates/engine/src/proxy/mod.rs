@@ -93,7 +93,9 @@ impl Proxy {
             let (roots, own, file) = (roots.clone(), authority.as_ref().map(tls::Authority::pem), path.clone());
             let write = move || std::fs::write(file, roots.pem() + &own.unwrap_or_default());
             blocking(move || write().or_cannot("write the proxy's certificate")).await?;
-            spec.environment.extend(CERTIFICATE_FILES.iter().map(|name| (name.into(), path.clone().into())));
+            // For npm, a `cafile` in any of its files would take the place of all others.
+            let names = CERTIFICATE_FILES.iter().chain(&["npm_config_cafile"]);
+            spec.environment.extend(names.map(|name| (name.into(), path.clone().into())));
             spec.jail.iter_mut().for_each(|(_, jail)| jail.readable.push(path.clone()));
         }
 

@@ -40,6 +40,8 @@ const GO_SETTINGS: [&str; 6] = ["GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", 
 
 /// Where the operator's settings are.
 struct Operator {
+    /// The top of the file system.
+    system: PathBuf,
     home: PathBuf,
     checkout: Option<PathBuf>,
     variables: BTreeMap<String, String>,
@@ -105,7 +107,7 @@ impl Registries {
     pub fn of_operator(checkout: Option<&Path>) -> Self {
         let variables =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        Self::read(&Operator { home: user_home(), checkout: checkout.map(Into::into), variables: variables.collect() })
+        Self::read(&Operator { system: "/".into(), home: user_home(), checkout: checkout.map(Into::into), variables: variables.collect() })
     }
 
     fn read(operator: &Operator) -> Self {

@@ -32,7 +32,8 @@ pub fn read(operator: &Operator, found: &mut Registries) {
         operator.home.join("Library/Preferences/pnpm/rc"),
         user.unwrap_or_else(|| operator.path("NPM_CONFIG_USERCONFIG", ".npmrc")),
     ];
-    let mut own: Settings = files.iter().flat_map(|path| settings(operator, &super::read(path))).collect();
+    let system = ["", "usr", "usr/local", "opt/homebrew"].map(|prefix| operator.system.join(prefix).join("etc/npmrc"));
+    let mut own: Settings = system.iter().chain(&files).flat_map(|path| settings(operator, &super::read(path))).collect();
     own.extend(operator.variables.iter().filter(|(_, value)| !value.is_empty()).filter_map(|(name, value)| {
         let key = name.strip_prefix("npm_config_").or(name.strip_prefix("NPM_CONFIG_"))?;
         Some((if key.starts_with("//") { key.into() } else { key.to_lowercase() }, value.clone()))

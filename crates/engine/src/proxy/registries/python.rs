@@ -35,7 +35,7 @@ fn ini(text: &str) -> Vec<(String, String)> {
 
 fn pip(operator: &Operator, found: &mut Registries) {
     let files = [
-        "/etc/pip.conf".into(),
+        operator.system.join("etc/pip.conf"),
         operator.home.join(".pip/pip.conf"),
         operator.config("pip/pip.conf"),
         operator.home.join("Library/Application Support/pip/pip.conf"),

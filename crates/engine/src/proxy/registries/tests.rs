@@ -12,6 +12,7 @@ fn operators() -> Registries {
             "; mine\nregistry = https://npm.test/all/\n@a:registry=https://a.test\n//npm.test/all/:_authToken=${T}\n\
                     //a.test/:username=me\n//a.test/:_password=\"aHVzaA==\"\n//unset.test/:_authToken=${UNSET}\n",
         ),
+        ("system/usr/etc/npmrc", "registry=https://overridden.test\n@s:registry=https://system.test\n"),
         (".yarnrc", "# mine\nregistry \"https://yarn1.test\"\n"),
         (".yarnrc.yml", "npmScopes:\n  b:\n    npmRegistryServer: https://berry.test\n    npmAuthToken: hush-berry\n"),
         (
@@ -51,7 +52,7 @@ fn operators() -> Registries {
         ("GOPROXY", "https://me:hush@go.test|https://proxy.golang.org,direct"),
     ];
     let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
-    Registries::read(&Operator { home: root.path().into(), checkout: Some(root.path().join("checkout")), variables })
+    Registries::read(&Operator { system: root.path().join("system"), home: root.path().into(), checkout: Some(root.path().join("checkout")), variables })
 }
 
 #[test]
@@ -59,7 +60,7 @@ fn a_command_is_told_the_mirrors_and_no_secret() {
     let found = operators();
     let told = format!("{:?} {:?}", found.files, found.variables);
 
-    let mirrors = "a berry crates go npm own pip uv x y yarn1".split(' ').map(|name| format!("{name}.test"));
+    let mirrors = "a berry crates go npm own pip system uv x y yarn1".split(' ').map(|name| format!("{name}.test"));
     assert_eq!(found.mirrors().names(), Vec::from_iter(mirrors));
     assert!(found.mirrors().names().iter().all(|host| told.contains(host)) && !told.contains("hush"), "{told}");
     assert_eq!(found.variables["GOPROXY"], "https://go.test/|https://proxy.golang.org,direct");
