@@ -107,7 +107,12 @@ impl Registries {
     pub fn of_operator(checkout: Option<&Path>) -> Self {
         let variables =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        Self::read(&Operator { system: "/".into(), home: user_home(), checkout: checkout.map(Into::into), variables: variables.collect() })
+        Self::read(&Operator {
+            system: "/".into(),
+            home: user_home(),
+            checkout: checkout.map(Into::into),
+            variables: variables.collect(),
+        })
     }
 
     fn read(operator: &Operator) -> Self {

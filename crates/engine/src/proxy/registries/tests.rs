@@ -52,7 +52,12 @@ fn operators() -> Registries {
         ("GOPROXY", "https://me:hush@go.test|https://proxy.golang.org,direct"),
     ];
     let variables = variables.map(|(name, value)| (name.into(), value.into())).into();
-    Registries::read(&Operator { system: root.path().join("system"), home: root.path().into(), checkout: Some(root.path().join("checkout")), variables })
+    Registries::read(&Operator {
+        system: root.path().join("system"),
+        home: root.path().into(),
+        checkout: Some(root.path().join("checkout")),
+        variables,
+    })
 }
 
 #[test]
