@@ -64,6 +64,7 @@ pub fn terms(outline: &mut Outline, contract: &Contract) {
     if contract.checks.is_empty() {
         outline.paragraph("Checks", Warning.say(format!("{} Name some in .patchwright.toml.", evidence::NO_CHECKS)));
     }
+    crate::surroundings::terms(outline, contract);
     steps(outline, "Formatters", &contract.formatters);
     steps(outline, "Dev server", contract.serve.as_slice());
     if !contract.caches.is_empty() {

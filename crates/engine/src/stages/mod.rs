@@ -16,6 +16,7 @@ mod implement;
 mod meanwhile;
 mod monitor;
 mod prepare;
+mod presets;
 mod proof;
 mod publish;
 mod recorder;
