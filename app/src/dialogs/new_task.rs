@@ -114,7 +114,7 @@ impl Form for NewTask {
             // For an address the folder only matters if it is that repository's clone.
             let directory =
                 folder(&typed).or_else(|problem| if is_address { Ok(PathBuf::from("/")) } else { Err(problem) })?;
-            client.call(call::NewTask { directory, request, agent, plan, identity, github })
+            client.call(call::NewTask { directory, request, agent, plan, identity, github, start: Default::default() })
         };
         self.send(window, cx, job, move |task, cx| {
             if !is_address {

@@ -172,6 +172,7 @@ impl Stage {
             plan: true,
             identity: Default::default(),
             github: Default::default(),
+            start: Default::default(),
         })
     }
 

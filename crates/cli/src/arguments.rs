@@ -82,9 +82,15 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Request {
-    /// The repository [default: the current one]
+    /// The repository, or a project's folder in it [default: the current directory]
     #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath)]
     pub repo: Option<PathBuf>,
+    /// The branch to start from and merge into [default: the one that is checked out]
+    #[arg(long, value_name = "BRANCH")]
+    pub base: Option<patchwright_core::BranchName>,
+    /// Start from a copy of your uncommitted work, which becomes part of the change
+    #[arg(long)]
+    pub from_working_tree: bool,
     /// An agent from config.toml [default: codex]
     #[arg(long, value_name = "NAME")]
     pub agent: Option<String>,

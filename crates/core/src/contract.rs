@@ -29,6 +29,12 @@ pub struct Contract {
     pub branch: BranchName,
     /// The pull request's head, for a task that starts from one. Commands and instructions still come from `base`.
     pub start: Option<Change>,
+    /// Where in the repository the task was made. Empty for the top.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub folder: String,
+    /// The copy of the operator's uncommitted work, for a task that starts from it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub working_tree: Option<CommitId>,
     pub setup: Vec<Step>,
     pub checks: Vec<Step>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]

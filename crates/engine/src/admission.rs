@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use patchwright_core::link::Address;
+use patchwright_core::link::{Address, Source};
 use patchwright_core::remote::Remote;
 use patchwright_core::task::{HoldKind, Request, Task};
 use patchwright_core::{Problem, TaskId};
-use patchwright_protocol::call::{IDENTITY_VARIABLES, NewTask};
+use patchwright_protocol::call::{IDENTITY_VARIABLES, NewTask, Start};
 
 use crate::engine::Engine;
 use crate::failure::Result;
+use crate::github::intake::Intake;
 use crate::repo::operator::Repository;
 use crate::store::{Change, Text};
 use crate::survey::naming;
@@ -45,7 +46,8 @@ impl Engine {
         let address = first.parse::<Address>().ok().and_then(|address| Some((address.number?, address)));
         let (repository, base_branch, title, goal, link) = match address {
             Some((number, address)) => {
-                let intake = self.take_in(&address, number, more.trim(), &wish.directory, wish.github).await?;
+                let mut intake = self.take_in(&address, number, more.trim(), &wish.directory, wish.github).await?;
+                self.start_on_github(&mut intake, &wish.start).await?;
                 (
                     intake.place.path,
                     intake.base_branch,
@@ -64,7 +66,11 @@ impl Engine {
             }
             None => {
                 let repository = Repository::discover(&wish.directory, self.git(&self.stopping)).await?;
-                let (branch, settings) = (repository.base_branch().await?, self.settings(&repository.path)?);
+                let branch = match &wish.start.base {
+                    Some(named) => repository.existing_branch(named).await?,
+                    None => repository.base_branch().await?,
+                };
+                let settings = self.settings(&repository.path)?;
                 let link = if wish.github.is_local {
                     None
                 } else {
@@ -78,9 +84,16 @@ impl Engine {
         crate::agent::backend(name, settings.config.agent(name)?.protocol)?;
         let identity =
             wish.identity.into_iter().filter(|(name, _)| IDENTITY_VARIABLES.contains(&name.as_str())).collect();
+        let checkout = Repository::new(&repository, self.git(&self.stopping));
+        let working_tree = match wish.start.from_working_tree {
+            true => checkout.copy_working_tree(&self.mirrors.of(&repository), &base_branch).await?,
+            false => None,
+        };
+        // An issue or a pull request is about the whole repository, wherever its URL was typed.
+        let is_in_words = link.as_ref().is_none_or(|link| link.source == Source::Request);
         let request = Request {
-            folder: String::new(),
-            working_tree: None,
+            folder: if is_in_words { checkout.folder_of(&wish.directory) } else { String::new() },
+            working_tree,
             repository,
             base_branch,
             title,
@@ -94,6 +107,25 @@ impl Engine {
         let _alone = self.admitting.lock().await;
         self.refuse_twin(&request, None).await?;
         Ok(self.store.create_with(request, settings.policy.digest(), vec![goal], record).await?.task)
+    }
+
+    async fn start_on_github(&self, intake: &mut Intake, start: &Start) -> Result<()> {
+        if start.from_working_tree {
+            let message =
+                "a task on an issue or a pull request starts from what GitHub has, not from your working tree";
+            return Err(Problem::new(message, "leave out --from-working-tree, or say in words what should be done"));
+        }
+        let Some(base) = start.base.as_ref().filter(|base| **base != intake.base_branch) else { return Ok(()) };
+        if matches!(intake.link.source, Source::Pull { .. }) {
+            let message = format!("the pull request goes into {}, not {base}", intake.base_branch);
+            return Err(Problem::new(message, "leave out --base, or change its base on GitHub"));
+        }
+        let remote = &intake.link.remote;
+        if self.reach(&remote.into(), &intake.place.settings).await?.api.tip(&remote.name, base).await?.is_none() {
+            return Err(Problem::new(format!("{remote} has no branch {base}"), "check the name, or push it first"));
+        }
+        intake.base_branch = base.clone();
+        Ok(())
     }
 
     /// The one that works on this issue or pull request, other than `own`.

@@ -10,7 +10,7 @@ use patchwright_core::policy::Capability;
 use patchwright_core::queue::Entry;
 use patchwright_core::queue::tuning::Preset;
 use patchwright_core::queue::view::Sort;
-use patchwright_core::{ApprovalId, CommitId, Digest, Problem};
+use patchwright_core::{ApprovalId, BranchName, CommitId, Digest, Problem};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -76,7 +76,7 @@ calls! {
     Halt { cause: HaltCause } -> EngineStatus, REPEATABLE;
     Release {} -> EngineStatus, REPEATABLE;
 
-    NewTask { directory: PathBuf, request: String, agent: Option<String>, plan: bool, #[doc = "The values of [`IDENTITY_VARIABLES`]."] identity: BTreeMap<String, String>, github: GithubOptions } -> TaskView, ONCE;
+    NewTask { directory: PathBuf, request: String, agent: Option<String>, plan: bool, #[doc = "The values of [`IDENTITY_VARIABLES`]."] identity: BTreeMap<String, String>, github: GithubOptions, #[serde(default)] start: Start } -> TaskView, ONCE;
     ShowTask { task: String } -> TaskDetail, REPEATABLE;
     /// Answered when the task needs the operator or has ended.
     WaitTask { task: String, timeout_millis: Option<u64> } -> TaskView, REPEATABLE;
@@ -154,6 +154,15 @@ pub struct GithubOptions {
     pub is_local: bool,
     pub mode: PullMode,
     pub includes_outsiders: bool,
+}
+
+/// What a new task starts from.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Start {
+    /// Absent means the branch that is checked out, or for an issue the default one.
+    pub base: Option<BranchName>,
+    pub from_working_tree: bool,
 }
 
 impl HaltCause {

@@ -44,6 +44,13 @@ pub fn terms(outline: &mut Outline, contract: &Contract) {
     if let Some(start) = &contract.start {
         outline.field("Builds on", [Plain.say(format!("the pull request's head, {}", start.head.short()))]);
     }
+    if let Some(copy) = &contract.working_tree {
+        let words = format!("your uncommitted work, copied as {}; it becomes part of the change", copy.short());
+        outline.field("Builds on", [Warning.say(words)]);
+    }
+    if !contract.folder.is_empty() {
+        outline.field("Folder", [Plain.code(&contract.folder)]);
+    }
     steps(outline, "Setup", &contract.setup);
     steps(outline, "Checks", &contract.checks);
     if contract.checks.is_empty() {

@@ -88,7 +88,15 @@ fn import_app(program: &Path, home: &Home, github: &DemoGithub) -> Result<()> {
 impl Play<'_> {
     fn start(&mut self, request: String, plan: bool) -> Result<TaskView> {
         let (directory, github) = (self.repository.clone(), GithubOptions::default());
-        self.client.call(NewTask { directory, request, agent: None, plan, identity: Default::default(), github })
+        self.client.call(NewTask {
+            directory,
+            request,
+            agent: None,
+            plan,
+            identity: Default::default(),
+            github,
+            start: Default::default(),
+        })
     }
 
     fn stage_work(&mut self, github: &DemoGithub) -> Result<()> {

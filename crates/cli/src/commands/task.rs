@@ -7,7 +7,8 @@ use patchwright_core::link::PullMode;
 use patchwright_core::{CommitId, Problem};
 use patchwright_protocol::Client;
 use patchwright_protocol::call::{
-    Control, ControlTask, GithubOptions, IDENTITY_VARIABLES, ListTasks, NewTask, ShowTask, TaskDiff, TaskLog, WaitTask,
+    Control, ControlTask, GithubOptions, IDENTITY_VARIABLES, ListTasks, NewTask, ShowTask, Start, TaskDiff, TaskLog,
+    WaitTask,
 };
 use patchwright_protocol::view::{FilePatch, TaskView};
 use patchwright_protocol::wire::MAX_REQUEST_BYTES;
@@ -72,6 +73,7 @@ pub fn create(client: &mut Client, request: Request) -> Result<TaskView> {
             .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)))
             .collect(),
         github,
+        start: Start { base: request.base, from_working_tree: request.from_working_tree },
     })
 }
 

@@ -50,6 +50,15 @@ impl Prompt {
         for note in &contract.notes {
             self.section("The operator added", &texts.text(note)?);
         }
+        if !contract.folder.is_empty() {
+            let words = "Paths in the request are probably relative to it. You are at the top of the repository.";
+            self.section("Where it was made", &format!("In the folder `{}`. {words}", contract.folder));
+        }
+        if contract.working_tree.is_some() {
+            let words =
+                format!("The files include it, and the change builds on it. {} lacks it.", contract.base_branch);
+            self.section("The operator's uncommitted work", &words);
+        }
         Ok(())
     }
 
@@ -80,7 +89,10 @@ impl Prompt {
     }
 
     fn checks(&mut self, checks: &[Step]) {
-        let list = bullets(checks.iter().map(|check| format!("`{}`", check.run)));
+        let list = bullets(checks.iter().map(|check| match check.cwd.as_str() {
+            "" => format!("`{}`", check.run),
+            folder => format!("`{}`, in {folder}", check.run),
+        }));
         self.section(
             "Checks that will run on a fresh checkout of your work",
             if checks.is_empty() { "None were found." } else { &list },

@@ -56,6 +56,11 @@ impl Mirror {
         self.path.join("objects")
     }
 
+    /// Git LFS content, laid out as in any repository.
+    pub fn lfs_store(&self) -> PathBuf {
+        self.path.join("lfs")
+    }
+
     /// Runs libgit2 on the mirror, off the async threads.
     pub async fn with<T: Send + 'static>(
         &self,

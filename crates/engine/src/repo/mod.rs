@@ -10,6 +10,7 @@ pub mod operator;
 pub mod remote;
 pub mod snapshot;
 pub mod versions;
+mod working_tree;
 pub mod write;
 
 use std::path::Path;

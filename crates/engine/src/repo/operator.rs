@@ -114,6 +114,29 @@ impl Repository {
         default.ok_or_else(detached)?.parse()
     }
 
+    /// Refuses a branch that the checkout lacks.
+    pub async fn existing_branch(&self, branch: &BranchName) -> Result<BranchName> {
+        if self.tip(branch).await?.is_some() {
+            return Ok(branch.clone());
+        }
+        let patterns = [format!("refs/remotes/{branch}"), format!("refs/remotes/*/{branch}")];
+        let listed = self.git().args(["for-each-ref", "--format=%(refname:lstrip=2)"]).args(patterns);
+        let hint = match listed.run(self.reading()).await?.lines().next() {
+            Some(remote) => {
+                let own = remote.split_once('/').map_or(remote, |(_, own)| own);
+                format!("`git branch {own} {remote}` makes one from the remote's; then use --base {own}")
+            }
+            None => "`git branch` lists those that it has".into(),
+        };
+        Err(Problem::new(format!("{} has no branch {branch}", self.path.display()), hint))
+    }
+
+    /// Where `directory` is in the checkout. Empty for the top.
+    pub fn folder_of(&self, directory: &Path) -> String {
+        let directory = directory.canonicalize().unwrap_or_default();
+        directory.strip_prefix(&self.path).ok().and_then(Path::to_str).unwrap_or_default().into()
+    }
+
     pub async fn has_uncommitted_changes(&self) -> bool {
         let status = self.git().args(["status", "--porcelain", "--ignore-submodules"]).run(self.reading()).await;
         status.is_ok_and(|changes| !changes.is_empty())

@@ -97,7 +97,7 @@ impl Checkout {
 }
 
 /// Each object is hashed as it is read. A tree is written after all that it holds, so one that exists is whole.
-fn copy_tree(objects: &Objects, mirror: &Path, root: Oid) -> Result<(), git2::Error> {
+pub(super) fn copy_tree(objects: &Objects, mirror: &Path, root: Oid) -> Result<(), git2::Error> {
     let mirror = super::open(mirror)?;
     let (source, target): (Odb<'_>, Odb<'_>) = (objects.odb()?, mirror.odb()?);
     let (mut missing, mut queue) = (vec![], vec![(root, Some(ObjectType::Tree))]);

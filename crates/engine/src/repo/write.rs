@@ -4,14 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use patchwright_core::preview::Action;
-use patchwright_core::problem::some_of;
 use patchwright_core::token::Authorized;
 use patchwright_core::{BranchName, CommitId, Problem};
 
 use super::git::Git;
 use super::mirror::Mirror;
 use super::operator::Repository;
-use crate::failure::{Result, cannot};
+use super::working_tree::in_the_way;
+use crate::failure::{Context, Result, cannot};
 use crate::process::Kind;
 
 /// A fresh read. Returns why the action no longer fits, if it does not.
@@ -31,8 +31,9 @@ pub async fn took_effect(git: Git, action: &Action) -> Result<bool> {
     Repository::new(repository, git).branch_holds(branch, to).await
 }
 
-/// An error does not prove that nothing happened. [`took_effect`] decides that.
-pub async fn perform(git: Git, mirror: &Mirror, action: Authorized) -> Result<()> {
+/// An error does not prove that nothing happened. [`took_effect`] decides that. `copy` is of the uncommitted work that
+/// the task started from.
+pub async fn perform(git: Git, mirror: &Mirror, action: Authorized, copy: Option<&CommitId>) -> Result<()> {
     let Action::AdvanceBranch { repository, branch, from, to } = action.into_action() else {
         return Err(cannot("write", "the action is not local"));
     };
@@ -62,6 +63,19 @@ pub async fn perform(git: Git, mirror: &Mirror, action: Authorized) -> Result<()
     if let Some(why) = repository.moved(&branch, from.as_ref()).await? {
         return Err(Problem::new(why, "nothing was written"));
     }
+    // Git refuses to overwrite an edit, also one that the merge brings along. It accepts a file that is staged as merged.
+    if let Some((copy, from)) = copy.zip(from.as_ref()) {
+        let carried = Repository::new(&checkout, git.clone()).carried(mirror, copy, [from, &to]).await?;
+        let what = format!("bring your uncommitted files in {} up to the merge", checkout.display());
+        write(&checkout).args(["update-index", "-z", "--index-info"]).input(carried.entries).run(&what).await?;
+        for path in carried.removed.iter().map(|path| checkout.join(path)) {
+            if path.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+                fs::remove_file(path).or_cannot(&what)?;
+            }
+        }
+        let update = write(&checkout).args(["checkout-index", "--force", "--index", "-z", "--stdin"]);
+        update.input(carried.written.join("\0")).run(what).await?;
+    }
     // Naming a strategy keeps `pull.twohead` from choosing one that never fast-forwards.
     let merge = write(&checkout)
         .args([
@@ -85,8 +99,7 @@ pub async fn perform(git: Git, mirror: &Mirror, action: Authorized) -> Result<()
         if files.is_empty() {
             return cannot(format!("fast-forward {branch} in {}", checkout.display()), complaint);
         }
-        let message = format!("your uncommitted files in {} are in the way: {}", checkout.display(), some_of(&files));
-        Problem::new(message, "they are untouched; commit, stash or move them")
+        in_the_way(&checkout, &files)
     })
 }
 

@@ -4,7 +4,8 @@ use patchwright_core::contract::{Capabilities, Contract, Gate, Origin, Plan, Ris
 use patchwright_core::link::{PullMode, Source};
 use patchwright_core::policy::{Capability, Policy};
 use patchwright_core::preview::Change;
-use patchwright_core::recipe::{Proposed, REPOSITORY_FILE, RepositoryFile};
+use patchwright_core::problem::some_of;
+use patchwright_core::recipe::Proposed;
 use patchwright_core::task::Report;
 use patchwright_core::transcript::Role;
 use patchwright_core::{CommitId, Digest, Problem};
@@ -15,9 +16,8 @@ use crate::failure::{Context, Result};
 use crate::job::Job;
 use crate::machine::read_optional;
 use crate::store::Text;
-use crate::survey::detect::detect;
 use crate::survey::instructions::Sources;
-use crate::survey::{naming, risk};
+use crate::survey::{naming, project, risk};
 
 pub async fn assess(job: &Job) -> Result<()> {
     let (repository, request) = (job.repository(), &job.task.request);
@@ -32,13 +32,14 @@ pub async fn assess(job: &Job) -> Result<()> {
     contract.plan = text.as_ref().map(Text::digest);
     // From the stored plan, since the reasons quote it and go into the log.
     let plan: Option<Plan> = text.as_ref().and_then(|text| serde_json::from_str(text.content()).ok());
-    contract.risk = risk::assess(&contract, plan.as_ref(), &job.settings()?.policy);
+    let assessed = risk::assess(&contract, plan.as_ref(), &job.settings()?.policy);
+    assessed.reasons.into_iter().for_each(|reason| contract.risk.raise(assessed.level, reason));
     if let Some(Source::Pull { is_outsiders: true, .. }) = request.github.as_ref().map(|link| &link.source) {
         contract
             .risk
             .raise(RiskLevel::High, "its author has no write access, and their code will run in setup and the checks");
     }
-    if has_uncommitted {
+    if has_uncommitted && request.working_tree.is_none() {
         contract.risk.raise(RiskLevel::Low, "your checkout has uncommitted changes, which the task does not see");
     }
     job.report_with(Report::Assessed(Box::new(contract)), text.into_iter().collect()).await.map(drop)
@@ -70,12 +71,17 @@ async fn starting_point(job: &Job) -> Result<(CommitId, Option<Change>)> {
 async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contract> {
     let (task, settings) = (&job.task, job.settings()?);
     let (own, policy) = (&settings.repository, &settings.policy);
-    let survey = job
-        .mirror()
-        .survey(&base, |files| (files.bytes(REPOSITORY_FILE), detect(files), Sources::of_repository(files)))
-        .await?;
-    let (file, detected, mut sources) = survey;
-    let file = RepositoryFile::parse(&file.unwrap_or_default()).map_err(|problem| {
+    let (mirror, folder) = (job.mirror(), task.request.folder.clone());
+    let survey = mirror.survey(&base, move |files| {
+        let file = project::settings_path(files, &folder).and_then(|path| Some((files.bytes(&path)?, path)));
+        (file, project::detect_for(files, &folder), Sources::of_repository(files))
+    });
+    let (file, detected, mut sources) = survey.await?;
+    if let Some((bytes, path)) = &file {
+        sources.add(SourceKind::Repository, path, Digest::of(bytes), true);
+    }
+    let file = file.map(|(bytes, path)| project::read_settings(&path, &bytes)).transpose();
+    let file = file.map(Option::unwrap_or_default).map_err(|problem| {
         Problem::new(
             problem.message,
             format!("{}\nthe file is read from {}, so commit it", problem.hint, task.request.base_branch),
@@ -89,6 +95,11 @@ async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contr
             .unwrap_or((detected, Origin::Detected))
     };
     let checks = choose(&own.check, file.check, detected.checks);
+    let mut risk = Risk::default();
+    if checks.1 == Origin::Detected && !detected.passed_over.is_empty() {
+        let (most, rest) = (project::MOST_PROJECTS, some_of(&detected.passed_over));
+        risk.raise(RiskLevel::Medium, format!("checks are detected for {most} projects at most, so not for {rest}"));
+    }
     // Whoever wrote the checks down did not ask for guesses beside them.
     let setup = choose(&own.setup, file.setup, if checks.1 == Origin::Detected { detected.setup } else { vec![] });
     let formatters = choose(&own.format, file.format, vec![]);
@@ -145,6 +156,8 @@ async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contr
             _ => naming::branch(&task.request.title, &task.id, prefix_is_taken),
         },
         start,
+        folder: task.request.folder.clone(),
+        working_tree: task.request.working_tree.clone(),
         setup: steps(Capability::Setup, setup)?,
         checks: steps(Capability::Check, checks)?,
         formatters: steps(Capability::Check, formatters)?,
@@ -158,7 +171,7 @@ async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contr
         capabilities,
         agent: settings.agent(name)?,
         budget: settings.config.budget,
-        risk: Risk::default(),
+        risk,
     })
 }
 
@@ -204,6 +217,7 @@ async fn plan(job: &Job, contract: &Contract) -> Result<Option<Plan>> {
         let (history, draft) = (job.mirror().recent_subjects(&contract.base).await?, contract.clone());
         job.engine.store.read(move |texts| prompt::planning(texts, &draft, earlier_plan.as_ref(), &history)).await
     };
-    let subject = contract.start.as_ref().map_or((&contract.base, &contract.base), |start| (&start.head, &start.base));
+    let own = (contract.working_tree.as_ref().unwrap_or(&contract.base), &contract.base);
+    let subject = contract.start.as_ref().map_or(own, |start| (&start.head, &start.base));
     Conversation::consult(job, contract, Role::Planner, subject, prompt).await.map(Some)
 }

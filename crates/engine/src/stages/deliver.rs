@@ -1,5 +1,6 @@
 //! Works out a delivery and a merge in the operator's own repository. It only reads that repository.
 
+use patchwright_core::argv::Argv;
 use patchwright_core::contract::Plan;
 use patchwright_core::policy::Capability;
 use patchwright_core::preview::{Action, Change, Landing};
@@ -117,6 +118,12 @@ pub async fn inspect(job: &Job) -> Result<()> {
     let Some((result, result_tree)) = merged else { return job.report(Report::Conflict { base }).await };
 
     let (commits, checked) = (mirror.commits_between(&base, &result).await?, result.clone());
+    let flags = Vec::from_iter(task.request.working_tree.as_ref().map(|copy| {
+        let fetch = Argv::new("git", ["fetch", &mirror.path().to_string_lossy(), copy.as_str()]);
+        format!(
+            "the uncommitted files that the task started from become the merged ones; `{fetch}` gets them as they were"
+        )
+    }));
     let action =
         Action::AdvanceBranch { repository: repository.path, branch, from: Some(base.clone()), to: result.clone() };
     job.report(Report::Landing(Box::new(Landing {
@@ -128,7 +135,7 @@ pub async fn inspect(job: &Job) -> Result<()> {
         commits,
         checked,
         remote_checks: vec![],
-        flags: vec![],
+        flags,
         action,
     })))
     .await

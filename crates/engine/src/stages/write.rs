@@ -47,7 +47,9 @@ pub async fn write(job: &Job, action: &Action) -> Result<()> {
         let Ok(authorized) = engine.authorize(intent.clone()) else {
             return record(job, &intent, Settlement::NotDone).await;
         };
-        match local::perform(engine.git(&engine.stopping), &mirror, authorized).await {
+        match local::perform(engine.git(&engine.stopping), &mirror, authorized, job.task.request.working_tree.as_ref())
+            .await
+        {
             Ok(()) => Settlement::Done(Receipt::default()),
             Err(problem) => return read_back(job, &intent, Some(problem)).await,
         }

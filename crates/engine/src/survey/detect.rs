@@ -4,29 +4,50 @@ use patchwright_core::argv::Argv;
 use patchwright_core::recipe::Proposed;
 use serde_json::Value;
 
+use super::folder::Folder;
+use super::workspace::{self, Tool};
 use crate::repo::mirror::Files;
 
 #[derive(Debug, Default)]
 pub struct Detected {
     pub setup: Vec<Proposed>,
     pub checks: Vec<Proposed>,
+    pub is_in_workspace: bool,
+    /// The folders of projects beyond the most that are detected.
+    pub passed_over: Vec<String>,
+    folder: String,
+}
+
+fn command(name: Option<&str>, words: &[&str], network: bool, cwd: &str) -> Proposed {
+    let name = name.map(|name| if cwd.is_empty() { name.into() } else { format!("{name} in {cwd}") });
+    let run = Argv::new(words[0], words[1..].iter().copied());
+    Proposed { cwd: cwd.into(), ..Proposed::new(name.as_deref(), run, network) }
 }
 
 impl Detected {
     pub(super) fn set_up(&mut self, words: &[&str]) {
-        self.setup.push(Proposed::new(None, Argv::new(words[0], words[1..].iter().copied()), true));
+        self.setup.push(command(None, words, true, &self.folder));
     }
 
     pub(super) fn check(&mut self, name: Option<&str>, words: &[&str]) {
-        self.checks.push(Proposed::new(name, Argv::new(words[0], words[1..].iter().copied()), false));
+        self.checks.push(command(name, words, false, &self.folder));
+    }
+
+    /// The folder that has the project's lock file: its workspace's, or its own.
+    pub(super) fn root<'a>(&mut self, project: &Folder<'a>, tool: Tool) -> Folder<'a> {
+        let workspace = workspace::around(project, tool);
+        self.is_in_workspace |= workspace.is_some();
+        Folder::new(project.all, workspace.unwrap_or(project.name))
     }
 }
 
-pub fn detect(files: &dyn Files) -> Detected {
-    let mut found = Detected::default();
+pub fn detect(files: &Folder<'_>) -> Detected {
+    let mut found = Detected { folder: files.name.into(), ..Detected::default() };
     if files.has("Cargo.toml") {
-        found.set_up(&["cargo", "fetch"]);
-        found.check(Some("cargo test"), &["cargo", "test", "--workspace"]);
+        let root = found.root(files, Tool::Cargo).name;
+        found.setup.push(command(None, &["cargo", "fetch"], true, root));
+        let words: &[_] = if root == files.name { &["cargo", "test", "--workspace"] } else { &["cargo", "test"] };
+        found.check(Some("cargo test"), words);
     }
     node(files, &mut found);
     super::python::detect(files, &mut found);
@@ -35,7 +56,7 @@ pub fn detect(files: &dyn Files) -> Detected {
         found.check(Some("go test"), &["go", "test", "./..."]);
     }
     if files.has("Package.swift") {
-        found.checks.push(Proposed::new(None, Argv::new("swift", ["test"]), true));
+        found.checks.push(command(None, &["swift", "test"], true, files.name));
     }
     // Beside another tool, a makefile mostly runs that tool again.
     if found.checks.is_empty() {
@@ -44,14 +65,16 @@ pub fn detect(files: &dyn Files) -> Detected {
     found
 }
 
-fn node(files: &dyn Files, found: &mut Detected) {
-    let Ok(package) = serde_json::from_str::<Value>(&files.text("package.json")) else { return };
-    let declared = package["packageManager"].as_str().unwrap_or_default();
+fn node(project: &Folder<'_>, found: &mut Detected) {
+    let Ok(package) = serde_json::from_str::<Value>(&project.text("package.json")) else { return };
+    let files = found.root(project, Tool::Node);
+    let root: Value = serde_json::from_str(&files.text("package.json")).unwrap_or_default();
+    let declared = root["packageManager"].as_str().unwrap_or_default();
     let is_classic_yarn =
         declared.starts_with("yarn@1.") || !declared.starts_with("yarn@") && !files.has(".yarnrc.yml");
     let uses =
         |tool: &str, lock: &str| declared.starts_with(&format!("{tool}@")) || declared.is_empty() && files.has(lock);
-    let install: &[&str] = if uses("pnpm", "pnpm-lock.yaml") {
+    let install: &[&str] = if uses("pnpm", "pnpm-lock.yaml") || uses("pnpm", "pnpm-workspace.yaml") {
         if files.has("pnpm-lock.yaml") { &["pnpm", "install", "--frozen-lockfile"] } else { &["pnpm", "install"] }
     } else if uses("yarn", "yarn.lock") {
         match files.has("yarn.lock") {
@@ -69,8 +92,8 @@ fn node(files: &dyn Files, found: &mut Detected) {
     let last = ["test", "build"].into_iter().find(has);
     let scripts: Vec<_> = ["typecheck", "type-check", "lint"].into_iter().filter(has).chain(last).collect();
     let lists = ["dependencies", "devDependencies", "optionalDependencies", "workspaces"];
-    if !scripts.is_empty() && (lists.iter().any(|list| !package[list].is_null()) || install[0] != "npm") {
-        found.set_up(install);
+    if !scripts.is_empty() && (lists.iter().any(|list| !root[list].is_null()) || install[0] != "npm") {
+        found.setup.push(command(None, install, true, files.name));
     }
     for script in scripts {
         found.check(None, &[install[0], "run", script]);
@@ -96,7 +119,7 @@ mod tests {
 
     #[track_caller]
     fn check(sample: &[(&str, &str)], setup: &str, checks: &str) {
-        let found = detect(&files(sample));
+        let found = detect(&Folder::new(&files(sample), ""));
         let show = |commands: &[Proposed]| {
             commands.iter().map(|command| command.run.to_string()).collect::<Vec<_>>().join("; ")
         };

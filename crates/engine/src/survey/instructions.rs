@@ -4,7 +4,6 @@ use std::cmp::Reverse;
 
 use patchwright_core::Digest;
 use patchwright_core::contract::{InstructionSource, SourceKind};
-use patchwright_core::recipe::REPOSITORY_FILE;
 
 use crate::repo::mirror::Files;
 use crate::store::Text;
@@ -23,9 +22,6 @@ impl Sources {
     /// A directory's `CLAUDE.md` counts only where it has no `AGENTS.md`.
     pub fn of_repository(files: &dyn Files) -> Self {
         let mut sources = Self::default();
-        if let Some(bytes) = files.bytes(REPOSITORY_FILE) {
-            sources.add(SourceKind::Repository, REPOSITORY_FILE, Digest::of(bytes), true);
-        }
         let is_instruction = |path: &&String| match path.rsplit('/').next() {
             Some("AGENTS.md") => true,
             Some("CLAUDE.md") => files.bytes(&path.replace("CLAUDE.md", "AGENTS.md")).is_none(),

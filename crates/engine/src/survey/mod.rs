@@ -1,11 +1,14 @@
 //! What can be learnt about a repository from its files and history, without running any of it.
 
 pub mod detect;
+pub mod folder;
 pub mod instructions;
 pub mod message;
 pub mod naming;
+pub mod project;
 mod python;
 pub mod risk;
+mod workspace;
 
 #[cfg(test)]
 mod sample {

@@ -3,13 +3,15 @@
 use toml::{Table, Value};
 
 use super::detect::Detected;
+use super::folder::Folder;
+use super::workspace::Tool;
 use crate::repo::mirror::Files;
 
 /// The first that a project has is the one for its tests.
 const FOR_TESTS: [&str; 4] = ["test", "tests", "testing", "dev"];
 const PYTHON: &str = ".venv/bin/python";
 
-pub(super) fn detect(files: &dyn Files, found: &mut Detected) {
+pub(super) fn detect(files: &Folder<'_>, found: &mut Detected) {
     let is_test = |path: &&String| {
         let name = path.rsplit('/').next().unwrap_or_default();
         name.ends_with(".py") && (name.starts_with("test_") || name.ends_with("_test.py"))
@@ -25,7 +27,7 @@ pub(super) fn detect(files: &dyn Files, found: &mut Detected) {
     let for_tests = for_tests.chain(["tests/requirements.txt".into()]).find(|path| files.has(path));
     let requirements: Vec<_> =
         files.has("requirements.txt").then(|| "requirements.txt".to_owned()).into_iter().chain(for_tests).collect();
-    let declares_needs = is_package || !requirements.is_empty();
+    let declares_needs = is_package || !requirements.is_empty() || files.has("uv.lock");
     // A stray script in another language's repository is not its test suite.
     let is_near_top = |path: &&String| !path.contains('/') || path.starts_with("tests/") || path.starts_with("test/");
     if tests.is_empty() || !declares_needs && (!found.checks.is_empty() || !tests.iter().any(is_near_top)) {
@@ -37,12 +39,16 @@ pub(super) fn detect(files: &dyn Files, found: &mut Detected) {
     let [extra, group] = [extras, groups]
         .map(|table| FOR_TESTS.into_iter().find(|name| table.is_some_and(|table| table.get(name).is_some())));
 
-    if files.has("uv.lock") {
+    let root = found.root(files, Tool::Uv);
+    if root.has("uv.lock") {
+        let has_members = project.get("tool").and_then(|tool| tool.get("uv")?.get("workspace")).is_some();
+        // Members share one environment, from which each would otherwise remove what the others need.
+        let scope = (root.name != files.name).then_some("--inexact").or(has_members.then_some("--all-packages"));
         let chosen = [extra.map(|name| ["--extra", name]), group.map(|name| ["--group", name])];
-        found.set_up(
-            &["uv", "sync", "--frozen"].into_iter().chain(chosen.into_iter().flatten().flatten()).collect::<Vec<_>>(),
-        );
-        if !files.text("uv.lock").contains("name = \"pytest\"") {
+        let sync = ["uv", "sync", "--frozen"].into_iter().chain(scope).chain(chosen.into_iter().flatten().flatten());
+        found.set_up(&sync.collect::<Vec<_>>());
+        // A workspace's lock also lists what only other members need.
+        if scope.is_some() || !files.text("uv.lock").contains("name = \"pytest\"") {
             found.set_up(&["uv", "pip", "install", "pytest"]);
         }
         found.check(Some("pytest"), &["uv", "run", "--no-sync", "python", "-m", "pytest"]);

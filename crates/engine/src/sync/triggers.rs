@@ -125,6 +125,7 @@ impl Engine {
             plan: true,
             identity: Default::default(),
             github: Default::default(),
+            start: Default::default(),
         };
         let words = format!("This task was started because {}.", call.words());
         let cause = Cause { words, record: put_calls(&remote.host, ids, &trigger.name, true) };
