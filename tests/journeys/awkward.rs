@@ -38,6 +38,45 @@ fn a_filter_that_fails_in_the_sandbox_blocks_and_is_not_skipped() {
 }
 
 #[test]
+fn a_filter_that_fails_on_checkout_stops_the_preparation_before_the_agent_starts() {
+    let world = World::new();
+    world.commit(&[(".gitattributes", "*.enc filter=f\n"), ("a.enc", "sealed")]);
+    world.git(&["config", "filter.f.smudge", "echo no key >&2; false"]);
+    world.git(&["config", "filter.f.clean", "cat"]);
+    world.add_agent("scripted", &script(vec![scripted_fix()]));
+    let task = world.start(&["--no-plan", "--agent", "scripted"]);
+    for required in ["false", "true"] {
+        world.git(&["config", "filter.f.required", required]);
+        let why = task.stops_as("blocked");
+        assert!(why.contains("one of your git filters fails") && why.contains("no key"), "{why}");
+        assert_eq!((task.count_events("turnEnded"), task.show()["worktree"].is_null()), (0, true));
+        world.git(&["config", "filter.f.smudge", if required == "true" { "cat" } else { "echo no key >&2; false" }]);
+        task.run("resume", &[]);
+    }
+    task.advance("completed");
+}
+
+#[test]
+fn a_partial_clone_gets_from_its_remote_what_it_never_fetched() {
+    let mut world = World::new();
+    world.commit(&[("far/file", "first"), ("test.sh", "test -f far/file")]);
+    world.git(&["config", "uploadpack.allowFilter", "true"]);
+    world.git(&["clone", "-q", "--filter=blob:none", "--sparse", "--no-local", ".", "../partial"]);
+    let (origin, partial) = (world.repo.clone(), world.root.join("partial"));
+    world.repo = partial.clone();
+    world.commit(&[("unpushed", "")]);
+    let id = world.fixing().id;
+    Task { world: &world, id: id.clone() }.advance("awaitingMergeApproval");
+    world.repo = origin;
+    ["second", "third"].iter().for_each(|content| world.commit(&[("far/file", content)]));
+    world.repo = partial;
+    world.git(&["pull", "-q", "--no-rebase", "--no-edit"]);
+
+    Task { world: &world, id }.advance("completed");
+    assert!(world.is_fixed("main") && !world.repo.join("far").exists());
+}
+
+#[test]
 fn a_rule_for_a_directory_holds_through_a_link_and_in_a_linked_worktree() {
     let mut world = World::new();
     std::os::unix::fs::symlink(&world.repo, world.home.join("work")).unwrap();
@@ -94,11 +133,9 @@ fn merge_settings_cannot_change_what_lands() {
 #[test]
 fn work_that_a_commit_cannot_hold_is_named_and_kept() {
     let world = World::new();
-    world.commit(&[(".gitattributes", "*.psd filter=lfs\n")]);
     world.git(&["update-index", "--add", "--cacheinfo", &format!("160000,{},lib", world.git(&["rev-parse", "HEAD"]))]);
     world.git(&["commit", "-qm", "Add a submodule"]);
     assert_has(&running(&world, "echo x > lib/x").stops_as("blocked"), "files in the submodule lib");
-    assert_has(&running(&world, "echo x > a.psd").stops_as("blocked"), "a.psd belongs in Git LFS");
 
     let both = running(&world, "echo x > ignored-too; echo x > new");
     both.advance("awaitingDeliveryApproval");

@@ -36,6 +36,9 @@ fn an_upload_is_on_the_sheet_and_is_made_only_after_the_approval() {
 fn content_that_is_not_the_approved_is_not_sent_and_nor_is_its_commit() {
     let hub = hub_with_picture();
     let oid = hub.git(&["lfs", "ls-files", "--long"])[..64].to_owned();
+    // No checkout needs it now, so Patchwright has no copy of its own.
+    hub.git(&["rm", "-q", "art/logo.psd"]);
+    hub.commit(&[]);
     let stored = hub.repo.join(format!(".git/lfs/objects/{}/{}/{oid}", &oid[..2], &oid[2..4]));
     std::fs::remove_file(&stored).unwrap();
     write(&stored, "a secret!!!");
@@ -48,6 +51,27 @@ fn content_that_is_not_the_approved_is_not_sent_and_nor_is_its_commit() {
     task.run("resume", &[]);
     task.advance("completed");
     assert_eq!(hub.github.lfs_count(REPO), 1);
+}
+
+#[test]
+fn content_is_fetched_for_the_checkouts_and_the_agents_own_is_uploaded() {
+    let hub = hub_with_picture();
+    hub.commit(&[("test.sh", "grep -q pixels art/logo.psd")]);
+    awaiting_delivery(&hub).advance("completed");
+    // The issue's task knows the clone, which has lost the content, and starts with a new mirror.
+    hub.ask(&["engine", "stop"]);
+    [hub.repo.join(".git/lfs"), hub.state.join("mirrors")]
+        .iter()
+        .for_each(|path| std::fs::remove_dir_all(path).unwrap());
+    let edit = Step::Run(["sh", "-c", "cat art/logo.psd art/logo.psd > art/twice.psd"].map(String::from).into());
+
+    let task = hub.play(&script(vec![edit]), &[&hub.issue()]);
+    task.advance("awaitingDeliveryApproval");
+    assert_has(&task.sheet(), "uploads art/twice.psd to Git LFS (22 B");
+    task.advance("completed");
+
+    hub.git(&["clone", "--quiet", &hub.github.git_url(REPO), "../second"]);
+    assert_eq!(read(hub.root.join("second/art/twice.psd")), "many pixelsmany pixels");
 }
 
 #[test]

@@ -9,6 +9,7 @@ mod monitoring;
 mod pull_requests;
 mod queue;
 mod setting_up;
+mod starting_points;
 
 use std::ops::Deref;
 

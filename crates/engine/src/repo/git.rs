@@ -71,11 +71,21 @@ impl Invocation<'_> {
         self
     }
 
-    pub fn envs<S: AsRef<OsStr>>(mut self, variables: impl IntoIterator<Item = (&'static str, S)>) -> Self {
+    pub fn envs(mut self, variables: impl IntoIterator<Item = (impl Into<OsString>, impl AsRef<OsStr>)>) -> Self {
         self.spec
             .environment
             .extend(variables.into_iter().map(|(name, value)| (name.into(), value.as_ref().to_owned())));
         self
+    }
+
+    /// Unlike `-c`, this keeps a credential out of the process list.
+    pub fn settings(mut self, settings: impl IntoIterator<Item = (String, String)>) -> Self {
+        let mut count = 0;
+        for (key, value) in settings {
+            self = self.envs([(format!("GIT_CONFIG_KEY_{count}"), key), (format!("GIT_CONFIG_VALUE_{count}"), value)]);
+            count += 1;
+        }
+        self.envs([("GIT_CONFIG_COUNT", count.to_string())])
     }
 
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {

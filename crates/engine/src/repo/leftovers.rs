@@ -9,7 +9,7 @@ use patchwright_core::CommitId;
 use serde::{Deserialize, Serialize};
 
 use super::checkout::{Checkout, LITTER};
-use super::{Objects as Found, oid, text};
+use super::{Objects as Found, inner, oid, text};
 use crate::failure::{Context, Result};
 
 const RECORD: &str = "after-setup.json";
@@ -21,11 +21,21 @@ pub(super) struct AfterSetup {
     ignored: BTreeSet<String>,
     /// Tracked files that setup rewrote: the blob before, and after.
     rewritten: BTreeMap<String, (String, String)>,
+    /// What setup made or rewrote in submodules, each with its content unless it is gone.
+    #[serde(default)]
+    in_submodules: BTreeMap<String, Option<String>>,
 }
 
 impl AfterSetup {
     pub fn read(objects: &Objects) -> Self {
         serde_json::from_slice(&fs::read(objects.path().join(RECORD)).unwrap_or_default()).unwrap_or_default()
+    }
+
+    /// The edits in submodules that are not setup's, each as its submodule and its path.
+    pub fn submodule_edits(&self, objects: &Objects) -> Found<Vec<(String, String)>> {
+        let mut edits = inner::edits(objects)?;
+        edits.retain(|(_, path)| self.in_submodules.get(path) != Some(&content_id(objects, path)));
+        Ok(edits)
     }
 
     /// Takes back setup's edits to tracked files, unless the agent has edited them further.
@@ -58,11 +68,17 @@ fn ignored(objects: &Objects) -> Found<Vec<String>> {
     paths_with(objects, Status::IGNORED, StatusOptions::new().include_ignored(true))
 }
 
-/// The submodules' directories that hold anything. Git passes over what is in them.
+/// The directories of submodules that the engine left empty, and that now hold something. Git passes over what is in them.
 pub(super) fn filled_submodules(objects: &Objects, index: &Index) -> Vec<String> {
     let links = index.iter().filter(|entry| entry.mode == u32::from(FileMode::Commit)).map(|entry| text(&entry.path));
     let files = objects.workdir().unwrap_or(Path::new(""));
-    links.filter(|path| fs::read_dir(files.join(path)).is_ok_and(|mut entries| entries.next().is_some())).collect()
+    let placed = inner::placed(objects.path());
+    links
+        .filter(|path| {
+            !placed.contains_key(path)
+                && fs::read_dir(files.join(path)).is_ok_and(|mut entries| entries.next().is_some())
+        })
+        .collect()
 }
 
 impl Checkout {
@@ -100,6 +116,9 @@ impl Checkout {
         let record = self.with("list the worktree's files", |objects| {
             let (mut record, index) = (AfterSetup::read(objects), objects.index()?);
             record.ignored.extend(ignored(objects)?);
+            for (_, path) in inner::edits(objects)? {
+                record.in_submodules.insert(path.clone(), content_id(objects, &path));
+            }
             for path in paths_with(objects, Status::WT_MODIFIED, &mut StatusOptions::new())? {
                 let before = index.get_path(path.as_ref(), 0).map(|entry| entry.id.to_string());
                 record.rewritten.extend(before.zip(content_id(objects, &path)).map(|blobs| (path, blobs)));
@@ -128,7 +147,7 @@ impl Checkout {
         .await
     }
 
-    /// What it holds that `commit` does not: changed files, filled submodules, and commits or stashes that the mirror lacks.
+    /// What it holds that `commit` does not: changed files, edited submodules, and commits or stashes that the mirror lacks.
     pub async fn unsaved(&self, commit: &CommitId) -> Result<Vec<String>> {
         let (commit, mirror) = (commit.clone(), self.mirror.path().to_owned());
         self.with("look for unsaved work", move |objects| {
@@ -144,6 +163,7 @@ impl Checkout {
             found.retain(|path| {
                 record.rewritten.get(path).is_none_or(|(_, after)| content_id(objects, path).as_ref() != Some(after))
             });
+            found.extend(record.submodule_edits(objects)?.into_iter().map(|(_, path)| path));
             let mirror = super::open(mirror)?;
             let known = mirror.odb()?;
             let references = objects.references()?.flatten().chain(objects.find_reference("HEAD"));

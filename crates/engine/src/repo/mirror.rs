@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use git2::{ObjectFormat, Repository as Objects, RepositoryInitOptions};
+use patchwright_core::redact::redact;
 use patchwright_core::{BranchName, CommitId, Digest, Problem, TreeId};
 use patchwright_protocol::view::CommitView;
 
@@ -94,35 +95,27 @@ impl Mirror {
         let is_partial = repository.is_partial().await?;
         let only_tip =
             is_partial && self.with("read the mirror", |objects| Ok(objects.find_reference(BASE).is_err())).await?;
-        let explain = |problem: Problem| match is_partial {
-            true => Problem::new(
-                problem.message,
-                "this is a partial clone; `git fetch --refetch --no-filter` gets what it lacks",
-            ),
-            false => problem,
+        let fetch = |only_tip: bool| {
+            let git = repository.git.at(&self.path, Kind::Internal);
+            git.args(["--git-dir=.", "-c", "protocol.file.allow=always", "-c", "core.fsync=committed"])
+                .args(["-c", "fetch.unpackLimit=1", "fetch", "--quiet", "--no-tags", "--prune", "--no-prune-tags"])
+                .args(["--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules"])
+                .args(only_tip.then_some("--depth=1"))
+                .args([&repository.path])
+                .args([format!("+{}:{BASE}", branch.reference())])
+                .args((!is_partial).then(|| format!("+refs/tags/*:{TAGS}*")))
+                .envs([("GIT_NO_LAZY_FETCH", "1")])
+                .run(format!("fetch {branch} from {}", repository.path.display()))
         };
-        let fetch =
-            repository.git.at(&self.path, Kind::Internal).args(["--git-dir=.", "-c", "protocol.file.allow=always"]);
-        fetch
-            .args([
-                "-c",
-                "core.fsync=committed",
-                "-c",
-                "fetch.unpackLimit=1",
-                "fetch",
-                "--quiet",
-                "--no-tags",
-                "--prune",
-                "--no-prune-tags",
-            ])
-            .args(["--update-shallow", "--no-write-fetch-head", "--no-recurse-submodules"])
-            .args(only_tip.then_some("--depth=1"))
-            .args([&repository.path])
-            .args([format!("+{}:{BASE}", branch.reference())])
-            .args((!is_partial).then(|| format!("+refs/tags/*:{TAGS}*")))
-            .run(format!("fetch {branch} from {}", repository.path.display()))
-            .await
-            .map_err(explain)?;
+        match fetch(only_tip).await {
+            Err(_) if is_partial => {
+                let hint = "this is a partial clone; `git fetch --refetch --no-filter` gets what it lacks";
+                let explain = |problem: Problem| Problem::new(redact(&problem.message), hint);
+                repository.fetch_promised(self, &tip, only_tip).await.map_err(explain)?;
+                fetch(false).await.map_err(explain)?
+            }
+            fetched => fetched?,
+        };
         let tip = self.with("read the mirror", |objects| objects.refname_to_id(BASE).map(commit_id)).await?;
         self.pin(owner, &tip).await?;
         Ok(tip)

@@ -3,12 +3,16 @@
 pub mod checkout;
 pub mod diff;
 pub mod git;
+mod inner;
 mod leftovers;
+pub mod lfs;
 pub mod merge;
 pub mod mirror;
 pub mod operator;
+mod reach;
 pub mod remote;
 pub mod snapshot;
+pub mod submodules;
 pub mod versions;
 mod working_tree;
 pub mod write;

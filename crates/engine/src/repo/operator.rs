@@ -196,7 +196,7 @@ impl Repository {
             match key {
                 "core.excludesfile" => exclude = file(),
                 "core.attributesfile" => attributes = file(),
-                // Its files stay pointers, and a change to one is refused.
+                // The engine does its work, since it would need the network and the operator's store.
                 _ if key.starts_with("filter.lfs.") => {}
                 _ => config.push((key.to_owned(), value.to_owned())),
             }

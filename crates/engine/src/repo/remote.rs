@@ -19,7 +19,6 @@ use crate::process::Kind;
 
 const TIP: &str = "refs/remotes/github/tip";
 const WORKFLOWS: &str = ".github/workflows";
-const LARGEST_POINTER: usize = 1024;
 
 impl Mirror {
     /// Returns the ref's commit, pinned for `owner`. None of the operator's git settings can redirect the token.
@@ -77,6 +76,14 @@ impl Mirror {
         let commit = commit.clone();
         self.with("read a commit", move |objects| {
             Ok(entry(&objects.find_commit(oid(commit.as_str())?)?, WORKFLOWS.as_ref()))
+        })
+        .await
+    }
+
+    pub(super) async fn new_pointers(&self, commits: Vec<CommitId>) -> Result<Vec<Upload>> {
+        self.with("read the commits", move |objects| {
+            let each = commits.iter().map(|id| new_pointers(objects, &objects.find_commit(oid(id.as_str())?)?));
+            Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
         })
         .await
     }
@@ -139,10 +146,9 @@ fn entry(commit: &Commit<'_>, path: &Path) -> Option<Oid> {
 /// Those that no parent has at that path.
 fn new_pointers(objects: &Objects, commit: &Commit<'_>) -> Result<Vec<Upload>, git2::Error> {
     let before = commit.parents().next().map(|parent| parent.tree()).transpose()?;
-    let (diff, store) = (objects.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?, objects.odb()?);
+    let diff = objects.diff_tree_to_tree(before.as_ref(), Some(&commit.tree()?), None)?;
     let pointer = |file: git2::DiffFile<'_>| {
-        store.read_header(file.id()).ok().filter(|(size, _)| *size < LARGEST_POINTER)?;
-        let upload = Upload::of_pointer(text(file.path_bytes()?), &text(store.read(file.id()).ok()?.data()))?;
+        let upload = super::lfs::pointer(objects, file.id(), &text(file.path_bytes()?))?;
         let path = file.path()?;
         commit.parents().all(|parent| entry(&parent, path) != Some(file.id())).then_some(upload)
     };

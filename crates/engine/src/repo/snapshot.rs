@@ -11,7 +11,8 @@ use patchwright_core::{CommitId, Problem, TreeId};
 
 use super::checkout::Checkout;
 use super::leftovers::{AfterSetup, filled_submodules};
-use super::{oid, text, tree_id};
+use super::lfs::files::pointers_for;
+use super::{inner, oid, text, tree_id};
 use crate::failure::{Context, Result};
 use crate::machine::remove_tree;
 
@@ -25,6 +26,14 @@ pub struct Staged {
 pub fn nested_repository(paths: &str) -> Problem {
     let message = format!("the worktree holds a git repository that the base does not declare as a submodule: {paths}");
     Problem::new(message, "a commit would lose its files; remove it or its .git directory, or steer the agent to")
+}
+
+fn edited_submodule(path: &str, files: &[&String]) -> Problem {
+    let named = if files.is_empty() { String::new() } else { format!(": {}", some_of(files)) };
+    Problem::new(
+        format!("the worktree has changes to files in the submodule {path}, and a commit cannot hold them{named}"),
+        "undo or move them, or steer the agent to; a submodule needs a task in its own repository",
+    )
 }
 
 impl Checkout {
@@ -56,37 +65,48 @@ impl Checkout {
     /// The staged files as a tree in the mirror.
     pub async fn staged_tree(&self, base: &CommitId) -> Result<TreeId> {
         let (index, mirror, base) = (self.staging().join("index"), self.mirror.path().to_owned(), base.clone());
+        let lfs = self.may_use_lfs().then(|| self.mirror.lfs_store());
         let copy = self.with("save the worktree", move |objects| {
-            let mut index = Index::open_ext(&index, objects.object_format())?;
+            let open = || Index::open_ext(&index, objects.object_format());
+            let (mut index, record, placed) = (open()?, AfterSetup::read(objects), inner::placed(objects.path()));
             let is_plain_files =
                 |path: &String| objects.workdir().is_some_and(|files| !files.join(path).join(".git").exists());
             if let Some(path) = filled_submodules(objects, &index).into_iter().find(is_plain_files) {
-                let message = format!("the worktree has files in the submodule {path}, and a commit cannot hold them");
-                return Ok(Err(Problem::new(
-                    message,
-                    "move them, or steer the agent to; a submodule needs a task in its own repository",
-                )));
+                return Ok(Err(edited_submodule(&path, &[])));
             }
-            AfterSetup::read(objects).undo(&mut index)?;
+            let edits = record.submodule_edits(objects)?;
+            let is_moved = |(path, commit): &(&String, &String)| {
+                index
+                    .get_path(path.as_ref(), 0)
+                    .is_some_and(|link| link.mode == u32::from(FileMode::Commit) && link.id.to_string() != **commit)
+            };
+            if let Some(path) =
+                edits.first().map(|(path, _)| path).or(placed.iter().find(is_moved).map(|(path, _)| path))
+            {
+                let files: Vec<_> =
+                    edits.iter().filter(|(other, file)| other == path && file != path).map(|(_, file)| file).collect();
+                return Ok(Err(edited_submodule(path, &files)));
+            }
+            record.undo(&mut index)?;
+            if let Some(store) = lfs {
+                // The index that is kept has the pointers too, but not what `undo` took back.
+                let (mut kept, pointers) = match pointers_for(objects, &index, &store) {
+                    Ok(pointers) => (open()?, pointers),
+                    Err(problem) => return Ok(Err(problem)),
+                };
+                pointers.iter().try_for_each(|entry| index.add(entry).and_then(|()| kept.add(entry)))?;
+                (!pointers.is_empty()).then(|| kept.write()).transpose()?;
+            }
             let tree = index.write_tree_to(objects)?;
             let base = objects.find_commit(oid(base.as_str())?)?.tree()?;
             let diff = objects.diff_tree_to_tree(Some(&base), Some(&objects.find_tree(tree)?), None)?;
             let nested = diff.deltas().filter(|delta| {
                 delta.new_file().mode() == FileMode::Commit && delta.old_file().mode() != FileMode::Commit
             });
-            let nested: Vec<_> = nested.filter_map(|delta| delta.new_file().path_bytes().map(text)).collect();
+            let nested = nested.filter_map(|delta| delta.new_file().path_bytes().map(text));
+            let nested: Vec<_> = nested.filter(|path| !placed.contains_key(path)).collect();
             if !nested.is_empty() {
                 return Ok(Err(nested_repository(&some_of(&nested))));
-            }
-            let is_lfs = |path: &&Path| {
-                objects
-                    .get_attr(path, "filter", git2::AttrCheckFlags::default())
-                    .is_ok_and(|filter| filter == Some("lfs"))
-            };
-            let written = diff.deltas().filter(|delta| delta.status() != git2::Delta::Deleted);
-            if let Some(path) = written.filter_map(|delta| delta.new_file().path()).find(is_lfs) {
-                let message = format!("{} belongs in Git LFS, which tasks cannot write to", path.display());
-                return Ok(Err(Problem::new(message, "undo that change in the worktree, or steer the agent to")));
             }
             copy_tree(objects, &mirror, tree).map(|()| Ok(tree_id(tree)))
         });

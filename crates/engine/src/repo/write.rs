@@ -53,6 +53,8 @@ pub async fn perform(git: Git, mirror: &Mirror, action: Authorized, copy: Option
             .await?;
     }
 
+    mirror.deliver_lfs(&repository, &to).await?;
+
     let Some(checkout) = repository.where_checked_out(&branch).await? else {
         let old = from.as_ref().map_or("", CommitId::as_str);
         let update =

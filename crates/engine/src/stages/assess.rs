@@ -15,6 +15,7 @@ use crate::agent::prompt;
 use crate::failure::{Context, Result};
 use crate::job::Job;
 use crate::machine::read_optional;
+use crate::repo::lfs;
 use crate::store::Text;
 use crate::survey::instructions::Sources;
 use crate::survey::{naming, project, risk};
@@ -24,6 +25,7 @@ pub async fn assess(job: &Job) -> Result<()> {
     job.activity(&format!("Fetching {}", request.base_branch));
     // A missing identity is better found before the agent has worked.
     let ((base, start), _) = tokio::try_join!(starting_point(job), repository.identity())?;
+    super::contents::fetch_submodules(job, &base).await?;
     let mut contract = draft(job, base, start).await?;
 
     let (plan, has_uncommitted) = tokio::join!(plan(job, &contract), repository.has_uncommitted_changes());
@@ -74,9 +76,13 @@ async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contr
     let (mirror, folder) = (job.mirror(), task.request.folder.clone());
     let survey = mirror.survey(&base, move |files| {
         let file = project::settings_path(files, &folder).and_then(|path| Some((files.bytes(&path)?, path)));
-        (file, project::detect_for(files, &folder), Sources::of_repository(files))
+        (file, project::detect_for(files, &folder), Sources::of_repository(files), lfs::is_used(files))
     });
-    let (file, detected, mut sources) = survey.await?;
+    let (file, detected, mut sources, uses_lfs) = survey.await?;
+    if uses_lfs {
+        // It tells each checkout to look for pointers.
+        std::fs::create_dir_all(mirror.lfs_store()).or_cannot("make a place for Git LFS content")?;
+    }
     if let Some((bytes, path)) = &file {
         sources.add(SourceKind::Repository, path, Digest::of(bytes), true);
     }

@@ -33,8 +33,8 @@ pub async fn write(job: &Job, action: &Action) -> Result<()> {
     if let Some(why) = why {
         return job.report(Report::Stale(why)).await;
     }
-    let has_uploads = action.mutation().is_some_and(|mutation| !mutation.uploads().is_empty());
-    let lfs = if has_uploads { Some(job.repository().lfs_store().await?) } else { None };
+    let uploads = action.mutation().map_or(&[][..], |mutation| mutation.uploads());
+    let lfs = if uploads.is_empty() { None } else { Some(mirror.gather_lfs(&job.repository(), uploads).await?) };
     job.activity(&format!("Writing: {action}"));
     let events = job.report_with(Report::Intend, vec![]).await?;
     let Some(Event::WriteIntended(intent)) = events.into_iter().next() else { return Ok(()) };
