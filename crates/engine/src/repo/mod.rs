@@ -2,6 +2,7 @@
 
 pub mod checkout;
 pub mod diff;
+pub mod entries;
 pub mod git;
 mod inner;
 mod leftovers;
