@@ -4,13 +4,18 @@ pub mod checkout;
 pub mod diff;
 pub mod entries;
 pub mod git;
+mod inner;
 mod leftovers;
+pub mod lfs;
 pub mod merge;
 pub mod mirror;
 pub mod operator;
+mod reach;
 pub mod remote;
 pub mod snapshot;
+pub mod submodules;
 pub mod versions;
+mod working_tree;
 pub mod write;
 
 use std::path::Path;
