@@ -200,6 +200,9 @@ pub struct Errand {
     pub commits: Vec<CommitId>,
     pub range: Option<(CommitId, CommitId)>,
     pub flags: Vec<String>,
+    /// For a merge, what CI had reported on the head when it was proposed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub remote_checks: Option<Vec<RemoteCheck>>,
 }
 
 /// A write to the outside.

@@ -1,13 +1,13 @@
 //! The writes on a sheet, each with its full text and with what that text sets off.
 
 use patchwright_core::notice::consequences;
-use patchwright_core::preview::Action;
+use patchwright_core::preview::{Action, Subject};
 use patchwright_core::remote::{Mutation, Upload};
 use patchwright_protocol::view::Sheet;
 
 use crate::outline::Outline;
 use crate::outline::Tone::*;
-use crate::quantity;
+use crate::{evidence, quantity};
 
 pub fn actions(outline: &mut Outline, sheet: &Sheet) {
     let (actions, text) = (sheet.preview.subject.actions(), |digest| crate::sheet::text(sheet, digest));
@@ -42,6 +42,12 @@ pub fn actions(outline: &mut Outline, sheet: &Sheet) {
             other => other.texts().into_iter().for_each(|body| outline.quote(Plain.say(text(body)))),
         }
     });
+    if let Subject::Errand(errand) = &sheet.preview.subject
+        && let Some(checks) = &errand.remote_checks
+    {
+        evidence::remote_checks(outline, checks);
+        outline.field("", [Dim.say("as of when this was proposed")]);
+    }
     if actions.iter().any(|action| action.mutation().is_some()) {
         let sends_commits = actions
             .iter()

@@ -87,7 +87,12 @@ impl Engine {
         let unverified = range.as_ref().map(|_| "Patchwright has not checked or reviewed these commits".to_owned());
         let (title, flags) =
             (mutation.to_string(), reach.warning(&mutation).into_iter().chain(unverified).chain(flags).collect());
-        let errand = Errand { action: reach.write(&remote, mutation, 0)?, commits, range, flags };
+        let reported = match range.as_ref().filter(|_| mutation.is_merge()) {
+            Some((_, head)) => Some(pull::reported(&reach.api, &remote.name, head).await?),
+            None => None,
+        };
+        let remote_checks = reported.map(|all| all.into_iter().map(|reported| reported.check).collect());
+        let errand = Errand { action: reach.write(&remote, mutation, 0)?, commits, range, flags, remote_checks };
         let (goal, link) = (
             Text::new(&title),
             Link { push_to: remote.clone(), remote, source: Source::Request, has_clone: place.is_clone },

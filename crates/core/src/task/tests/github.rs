@@ -116,7 +116,13 @@ fn an_errand_is_one_approval_of_its_own_class_and_stops_when_it_goes_stale_or_ke
     let errand = |mutation| {
         Bench::of(
             None,
-            Some(Box::new(Errand { action: on_github(mutation), commits: vec![], range: None, flags: vec![] })),
+            Some(Box::new(Errand {
+                action: on_github(mutation),
+                commits: vec![],
+                range: None,
+                flags: vec![],
+                remote_checks: None,
+            })),
         )
     };
     let merge = Mutation::Enqueue {
