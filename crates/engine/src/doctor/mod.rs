@@ -32,7 +32,10 @@ pub async fn examine(home: &Home, directory: &Path) -> Result<Vec<Diagnosis>> {
     let mut note = |name: &str, result: Result<String>| {
         let (ok, (detail, hint)) = (
             result.is_ok(),
-            result.map_or_else(|problem| (problem.message, Some(problem.hint)), |detail| (detail, None)),
+            result.map_or_else(
+                |problem| (problem.message, Some(beyond_doctor(name, problem.hint))),
+                |detail| (detail, None),
+            ),
         );
         found.push(Diagnosis { name: name.into(), ok, detail, hint });
     };
@@ -78,14 +81,29 @@ pub async fn examine(home: &Home, directory: &Path) -> Result<Vec<Diagnosis>> {
         Err(problem) => note("agent", Err(problem)),
         Ok(choice) => {
             let greeted = agent_answers(&spawner, &choice, workspace()).await;
-            let works = greeted.is_ok();
+            let has_sandbox = greeted.is_ok() && !is_scripted(&choice);
             note("agent", greeted);
-            if works {
+            if has_sandbox {
                 note("agent's sandbox", agent_is_confined(&spawner, &trial, &choice, workspace()).await);
             }
         }
     }
     Ok(found)
+}
+
+/// Elsewhere a hint may send the reader here, which is no way out for one who is here already.
+fn beyond_doctor(subject: &str, hint: String) -> String {
+    const HERE: &str = "`patchwright doctor`";
+    if hint.contains(HERE) && subject.starts_with("agent") {
+        return "run the agent in a terminal to see what stops it; `command` in config.toml says how it is started"
+            .into();
+    }
+    hint.split("; ").filter(|part| !part.contains(HERE)).collect::<Vec<_>>().join("; ")
+}
+
+/// The demo's agent is this program, which has no sandbox of its own.
+fn is_scripted(choice: &AgentChoice) -> bool {
+    choice.command.arguments().first().is_some_and(|word| word == "scripted-agent")
 }
 
 fn state(home: &Home) -> Result<String> {
@@ -147,6 +165,9 @@ async fn agent_answers(spawner: &Spawner, choice: &AgentChoice, mut workspace: W
     let mut running = Running::start(spawner, agent, &choice.name, agent.launch(choice, &mut workspace)?)?;
     let described = running.connect(&mut workspace, None).await.map(|session| {
         let thread = session.thread();
+        if is_scripted(choice) {
+            return format!("{} follows a script, so it has no model and no sandbox of its own to try", choice.name);
+        }
         format!(
             "{} {}, ready to use provider {}",
             choice.name,
