@@ -38,6 +38,10 @@ pub struct Colors {
     pub bad: Hsla,
     pub warning: Hsla,
     pub veil: Hsla,
+    /// Behind selected text and lines.
+    pub selection: Hsla,
+    /// Good, bad and warning for fills. Those that are dark enough to read on white turn muddy when thinned.
+    vivid: [Hsla; 3],
 }
 
 thread_local! {
@@ -74,7 +78,24 @@ impl Colors {
             bad: pick(0xf47174, 0xc62f35),
             warning: pick(0xeeb64f, 0x96600a),
             veil: color(0x050508).opacity(if is_dark { 0.62 } else { 0.3 }),
+            selection: pick(0x5b66d6, 0x2f81ff).opacity(if is_dark { 0.35 } else { 0.17 }),
+            vivid: [pick(0x4cc38a, 0x12a150), pick(0xf47174, 0xe5383f), pick(0xeeb64f, 0xf0a000)],
         }
+    }
+
+    /// A tone for bars, dots and backgrounds, and not for text.
+    pub fn fill(&self, tone: Tone) -> Hsla {
+        match tone {
+            Tone::Good => self.vivid[0],
+            Tone::Bad => self.vivid[1],
+            Tone::Warning => self.vivid[2],
+            other => self.tone(other),
+        }
+    }
+
+    /// Opaque, so that it keeps its hue on a chosen row.
+    pub fn wash(&self, tone: Tone) -> Hsla {
+        self.page.blend(self.fill(tone).opacity(0.14))
     }
 
     pub fn tone(&self, tone: Tone) -> Hsla {
@@ -113,9 +134,10 @@ pub fn apply(window: &mut Window, cx: &mut App) {
     Theme::update(cx, |theme| {
         (theme.font_family, theme.mono_font_family) = (SANS.into(), MONO.into());
         (theme.font_size, theme.mono_font_size, theme.radius, theme.radius_lg) = (px(15.), SMALL, px(6.), px(10.));
+        let code = &mut std::sync::Arc::make_mut(&mut theme.highlight_theme).style;
+        code.editor_background = Some(ours.page);
         // The toolkit's light theme makes comments the brightest thing in a listing.
-        std::sync::Arc::make_mut(&mut theme.highlight_theme).style.syntax.comment =
-            serde_json::from_value(serde_json::json!({ "color": ours.dim })).ok();
+        code.syntax.comment = serde_json::from_value(serde_json::json!({ "color": ours.dim })).ok();
         let (kit, primary, white) = (&mut theme.colors, color(0x5b66d6), color(0xffffff));
         (kit.background, kit.foreground, kit.border, kit.input) =
             (ours.page, ours.text, ours.line, ours.dim.opacity(0.4));
@@ -127,8 +149,9 @@ pub fn apply(window: &mut Window, cx: &mut App) {
         (kit.button_primary_hover, kit.button_primary_active) = (color(0x6873e0), color(0x4f59c2));
         (kit.button, kit.button_foreground) = (if is_dark { ours.well } else { ours.page }, ours.text);
         (kit.button_hover, kit.button_active) = (if is_dark { ours.line } else { ours.hover }, ours.line);
-        (kit.success, kit.danger, kit.warning) = (ours.good, ours.bad, ours.warning);
-        (kit.selection, kit.table_head, kit.table_head_foreground) = (primary.opacity(0.35), ours.well, ours.soft);
+        (kit.success, kit.danger, kit.warning) = (ours.fill(Tone::Good), ours.fill(Tone::Bad), ours.warning);
+        kit.switch_thumb = white;
+        (kit.selection, kit.table_head, kit.table_head_foreground) = (ours.selection, ours.well, ours.soft);
     });
     window.refresh();
 }
@@ -141,7 +164,7 @@ pub fn markdown() -> TextViewStyle {
         .with_foreground(ours.text)
         .with_muted_foreground(ours.dim)
         .with_link(ours.accent)
-        .with_selection(ours.accent.opacity(0.3))
+        .with_selection(ours.selection)
         .with_border(ours.line)
         .with_code_background(ours.well)
         .with_code_block(plain().rounded_md())

@@ -122,13 +122,13 @@ impl Render for AddRepository {
         let login =
             Checkbox::new("login").small().label("Without an App, write with my gh login").checked(self.uses_login);
         let fields = v_flex()
+            .child(dim("Either is enough. The issues and pull requests of one on GitHub fill the queue."))
             .child(field("On GitHub", line_field(&self.name, "On GitHub")))
             .child(field("On this machine", folder_field(&self.folder, "On this machine", cx)))
             .child(login.on_click(cx.listener(|form, is_on: &bool, _, cx| {
                 form.uses_login = *is_on;
                 cx.notify();
-            })))
-            .child(dim("Either is enough. The issues and pull requests of one on GitHub fill the queue."));
+            })));
         self.frame("Add a repository", "Add", fields, cx)
     }
 }

@@ -3,6 +3,7 @@
 mod changes;
 mod comments;
 mod scope;
+mod sight;
 mod tree;
 mod view;
 
@@ -15,6 +16,7 @@ use gpui_kit::component::diff::{DiffEvent, DiffFile, DiffMode, DiffState};
 use self::changes::{Changes, OPENING};
 use self::comments::Draft;
 use self::scope::{Commits, Scope, scopes};
+use self::sight::Sight;
 use crate::prelude::*;
 use crate::task::TaskModel;
 
@@ -28,9 +30,12 @@ pub struct Review {
     /// The agent's steps when the diff was last asked for.
     steps: usize,
     current: usize,
+    sight: Sight,
     batch: Range<usize>,
     diff: Entity<DiffState>,
     parsing: Option<Task<()>>,
+    /// Whether `diff` has the files of `batch` yet.
+    is_installed: bool,
     unparsed: Option<Problem>,
     /// The toolkit places new files by the size that it measures in their first frame, so they need a second.
     is_unmeasured: bool,
@@ -63,8 +68,10 @@ impl Review {
         let scope = scopes(model.read(cx), covered.as_ref(), cx).remove(0);
         cx.observe_in(&model, window, |review, _, window, cx| review.follow_task(window, cx)).detach();
         let diff = cx.new(|cx| DiffState::new([], cx).with_mode(mode(cx)));
-        cx.subscribe(&diff, |review, _, event, cx| {
-            if let (DiffEvent::SelectionChanged(Some(range)), Some(changes)) = (event, &review.changes) {
+        cx.subscribe(&diff, |review, diff, event, cx| {
+            if let DiffEvent::SelectionChanged(_) = event
+                && let Some((range, changes)) = diff.read(cx).selected_lines().zip(review.changes.as_ref())
+            {
                 review.current = changes.index(range.path()).unwrap_or(review.current);
                 cx.notify();
             }
@@ -79,8 +86,10 @@ impl Review {
             scope,
             changes: None,
             current: 0,
+            sight: Sight::default(),
             batch: 0..0,
             parsing: None,
+            is_installed: false,
             unparsed: None,
             is_unmeasured: false,
             draft: None,
@@ -149,10 +158,10 @@ impl Review {
         self.reveal_in_tree(&changes);
         cx.notify();
         if self.batch.contains(&file) {
-            return self.diff.update(cx, |diff, cx| diff.scroll_to_file(&changes.key(file), cx));
+            return self.scroll_to(file, cx);
         }
         self.keep_draft(window, cx);
-        self.batch = changes.batch_of(file);
+        (self.batch, self.is_installed) = (changes.batch_of(file), false);
         let (batch, is_long) =
             (self.batch.clone(), changes.files[self.batch.clone()].iter().any(|file| file.lines > 5 * OPENING));
         self.parsing = Some(cx.spawn_in(window, async move |review, cx| {
@@ -166,7 +175,7 @@ impl Review {
 
     fn install(&mut self, files: Result<Vec<DiffFile>>, window: &mut Window, cx: &mut Context<Self>) {
         let Some(changes) = self.changes.clone() else { return };
-        (self.unparsed, self.is_unmeasured) = (files.as_ref().err().cloned(), true);
+        (self.unparsed, self.is_installed, self.is_unmeasured) = (files.as_ref().err().cloned(), true, true);
         let folded = |index: usize| {
             changes.files[index].lines == 0
                 || changes.files[index].is_generated
@@ -176,8 +185,8 @@ impl Review {
         self.diff.update(cx, |diff, cx| {
             diff.set_files(files.unwrap_or_default(), cx);
             folds.iter().for_each(|(key, is_folded)| diff.set_file_collapsed(key, *is_folded, cx));
-            diff.scroll_to_file(&changes.key(self.current), cx);
         });
+        self.scroll_to(self.current, cx);
         if self.focus.is_focused(window) {
             self.focus_diff(window, cx);
         }
@@ -218,6 +227,7 @@ impl Review {
             }
         });
         self.diff.update(cx, |diff, cx| diff.set_file_collapsed(&changes.key(index), is_viewed || file.lines == 0, cx));
+        self.keep_in_sight(index, cx);
         Some(is_viewed)
     }
 

@@ -84,7 +84,7 @@ impl Review {
         let line = h_flex()
             .h(px(26.))
             .gap_3()
-            .child(label(path).mono().truncate().text_color(if index == self.current {
+            .child(selectable(path).mono().truncate().text_color(if index == self.current {
                 colors().accent
             } else {
                 colors().text
@@ -95,11 +95,12 @@ impl Review {
             .child(viewed);
         let notes = (!file.notes.is_empty())
             .then(|| dim(file.notes.join(". ") + ".").pb_1().whitespace_normal().toned(Tone::Warning));
-        v_flex().w_full().min_w_0().font_family(theme::SANS).child(line).children(notes)
+        let heading = v_flex().relative().w_full().min_w_0().font_family(theme::SANS);
+        heading.child(Self::heading_marker(index, cx)).child(line).children(notes)
     }
 
     fn lines(&self, changes: &Changes, cx: &Context<Self>) -> Diff {
-        let (for_heading, for_annotation) = (cx.entity(), cx.entity());
+        let (for_heading, for_annotation, for_hover) = (cx.entity(), cx.entity(), cx.entity());
         Diff::new(&self.diff)
             .size_full()
             .mono()
@@ -110,6 +111,9 @@ impl Review {
             .render_header(move |file, _, cx| for_heading.update(cx, |review, cx| review.file_heading(file.path(), cx)))
             .render_annotation(move |note, _, cx| {
                 for_annotation.update(cx, |review, cx| review.annotation(note.id(), cx))
+            })
+            .on_line_hover(move |line, _, cx| {
+                line.into_iter().for_each(|line| for_hover.update(cx, |review, cx| review.saw_line_of(line.path(), cx)))
             })
             .on_add_annotation(cx.listener(|review, range, window, cx| _ = review.comment_on(range, window, cx)))
     }
@@ -165,10 +169,13 @@ impl Review {
             )
             .child(
                 div()
+                    .relative()
                     .flex_1()
                     .min_h_0()
                     .when(!self.is_loaded(cx), |room| room.child(Notice::loading("the diff").page()))
-                    .when(!self.diff.read(cx).files().is_empty(), |room| room.child(self.lines(changes, cx))),
+                    .when(!self.diff.read(cx).files().is_empty(), |room| {
+                        room.child(self.lines(changes, cx)).child(self.frame_marker(cx))
+                    }),
             )
             .children(self.pager(changes, cx));
         body.when(self.width >= ROOM_FOR_TREE, |body| body.child(self.tree(cx))).child(lines)
@@ -177,6 +184,7 @@ impl Review {
 
 impl Render for Review {
     fn render(&mut self, window: &mut Window, cx: &mut Context<Self>) -> impl IntoElement {
+        let body = self.body(cx);
         if std::mem::take(&mut self.is_unmeasured) {
             window.request_animation_frame();
         }
@@ -188,9 +196,13 @@ impl Render for Review {
             .min_h_0()
             .min_w_0()
             .bg(colors().page)
-            .on_action(cx.listener(|review, _: &act::NextFile, window, cx| review.show(review.current + 1, window, cx)))
+            .on_action(cx.listener(|review, _: &act::NextFile, window, cx| {
+                let file = review.file_in_sight(window, cx);
+                review.show(file + 1, window, cx)
+            }))
             .on_action(cx.listener(|review, _: &act::PreviousFile, window, cx| {
-                review.show(review.current.saturating_sub(1), window, cx)
+                let file = review.file_in_sight(window, cx);
+                review.show(file.saturating_sub(1), window, cx)
             }))
             .on_action(
                 cx.listener(|review, _: &act::NextChange, _, cx| {
@@ -202,14 +214,17 @@ impl Render for Review {
             }))
             .on_action(cx.listener(|review, _: &act::ToggleSplit, _, cx| review.toggle_split(cx)))
             .on_action(cx.listener(|review, _: &act::ToggleViewed, window, cx| {
-                if review.toggle_viewed(review.current, cx) == Some(true) {
-                    review.show(review.current + 1, window, cx);
+                let file = review.file_in_sight(window, cx);
+                if review.toggle_viewed(file, cx) == Some(true) {
+                    review.show(file + 1, window, cx);
                 }
             }))
-            .on_action(cx.listener(|review, _: &act::ToggleFolded, _, cx| {
+            .on_action(cx.listener(|review, _: &act::ToggleFolded, window, cx| {
+                let file = review.file_in_sight(window, cx);
                 let Some(changes) = review.changes.as_ref().filter(|changes| !changes.files.is_empty()) else { return };
-                let key = changes.key(review.current);
+                let key = changes.key(file);
                 review.diff.update(cx, |diff, cx| diff.set_file_collapsed(&key, !diff.is_file_collapsed(&key), cx));
+                review.keep_in_sight(file, cx);
             }))
             .on_action(cx.listener(|review, _: &act::NextScope, window, cx| {
                 let mut scopes = review.scopes(cx);
@@ -231,6 +246,6 @@ impl Render for Review {
                 cx.propagate();
             }))
             .child(self.toolbar(cx))
-            .child(self.body(cx))
+            .child(body)
     }
 }

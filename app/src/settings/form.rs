@@ -108,7 +108,8 @@ impl General {
     }
 
     fn take(&mut self, config: Result<Config>, keeps_edits: bool, window: &mut Window, cx: &mut App) {
-        self.refusal = config.as_ref().err().cloned();
+        // The form puts the quotes in itself.
+        self.refusal = config.as_ref().err().map(|why| Problem::new(&why.message, why.hint.replace(", in quotes", "")));
         let Ok(config) = config else { return };
         for (setting, (field, saved)) in SETTINGS.iter().zip(&mut self.fields) {
             let was = std::mem::replace(saved, (setting.read)(&config));

@@ -25,8 +25,12 @@ struct Running(Arc<Mutex<Option<Child>>>, #[expect(dead_code)] Task<()>);
 
 impl Drop for Running {
     fn drop(&mut self) {
-        self.0.lock().into_iter().for_each(|mut child| child.iter_mut().for_each(|child| drop(child.kill())));
+        kill(&self.0);
     }
+}
+
+fn kill(slot: &Mutex<Option<Child>>) {
+    slot.lock().into_iter().for_each(|mut child| child.iter_mut().for_each(|child| drop(child.kill())));
 }
 
 pub struct AppSetup {
@@ -59,7 +63,10 @@ fn run(
     *slot.lock().expect("not poisoned") = Some(child);
     let (mut made, mut errors) = (None, vec![]);
     for line in BufReader::new(stdout).lines().map_while(std::io::Result::ok) {
-        line.strip_prefix("Open ").into_iter().for_each(|page| drop(pages.send_blocking(page.into())));
+        // Nobody listens if it was given up before the slot had the process.
+        if line.strip_prefix("Open ").is_some_and(|page| pages.send_blocking(page.into()).is_err()) {
+            kill(slot);
+        }
         made = serde_json::from_str(&line).ok().or(made);
     }
     let _ = stderr.read_to_end(&mut errors);
@@ -95,18 +102,36 @@ impl AppSetup {
         self.exists || matches!(self.outcome, Some(Ok(_)))
     }
 
-    fn start(&mut self, cx: &mut Context<Self>) {
-        let (value, mut command) = (
-            |field: &Entity<InputState>| field.read(cx).value().trim().to_owned(),
-            cx.global::<engine::Engine>().command(),
-        );
-        command.args(["--json", "github", "setup", &format!("--host={}", value(&self.host))]);
+    /// The fields are checked here, since the command would complain in terms of its flags.
+    fn arguments(&self, cx: &App) -> Result<Vec<String>> {
+        let value = |field: &Entity<InputState>| field.read(cx).value().trim().to_owned();
+        let refuse = |field, what: &str, hint: &str| Problem::new(format!("{:?} is not {what}", value(field)), hint);
+        let host: HostName = value(&self.host).parse()?;
+        let mut arguments = vec![format!("--host={host}")];
         if self.imports {
+            let id: u64 = value(&self.id)
+                .parse()
+                .map_err(|_| refuse(&self.id, "an App ID", "it is the number on the App's settings page"))?;
             let key = expand_home(&value(&self.key), &std::env::home_dir().unwrap_or_default());
-            command.arg(format!("--app-id={}", value(&self.id))).arg(format!("--key={}", key.display()));
+            if !key.is_absolute() {
+                return Err(refuse(&self.key, "a full path", "give that of the .pem file, or one that starts with ~/"));
+            }
+            arguments.extend([format!("--app-id={id}"), format!("--key={}", key.display())]);
         } else if !value(&self.owner).is_empty() {
-            command.arg(format!("--org={}", value(&self.owner)));
+            arguments.push(format!("--org={}", value(&self.owner)));
         }
+        Ok(arguments)
+    }
+
+    fn start(&mut self, cx: &mut Context<Self>) {
+        let mut command = cx.global::<engine::Engine>().command();
+        match self.arguments(cx) {
+            Ok(arguments) => command.args(["--json", "github", "setup"]).args(arguments),
+            Err(problem) => {
+                self.outcome = Some(Err(problem));
+                return cx.notify();
+            }
+        };
         let (slot, (sender, pages)) = (Arc::new(Mutex::new(None)), async_channel::unbounded());
         let shared = slot.clone();
         let ending = blocking::unblock(move || run(command, &shared, sender));

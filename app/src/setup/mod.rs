@@ -82,7 +82,7 @@ impl Setup {
             Some(Ok(found)) => found.iter().filter(|found| found.name != "GitHub"),
         };
         let rows = found.clone().enumerate().map(|(index, found)| {
-            let hint = found.hint.as_ref().map(|hint| prose(sentence(hint)).toned(Tone::Warning));
+            let hint = found.hint.as_ref().map(|hint| with_code(&sentence(hint), colors().warning));
             let mark = tone_icon(if found.ok { Tone::Good } else { Tone::Bad }).size(px(14.)).mt(px(2.));
             let detail =
                 v_flex().flex_1().min_w_0().child(prose(&found.detail).text_color(colors().soft)).children(hint);

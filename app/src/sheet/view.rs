@@ -62,7 +62,7 @@ impl SheetView {
             .pr_3()
             .child(icon(IconName::ShieldCheck, colors().warning).size(px(18.)))
             .child(strong(title).role(Role::Heading).flex_none().text_size(theme::HEADING))
-            .child(label(&approval.title).text_color(colors().dim).truncate())
+            .child(selectable(&approval.title).text_color(colors().dim).truncate())
             .child(spacer())
             .when(has_tabs, |bar| bar.child(h_flex().children(tabs)))
             .child(icon_button("Close", IconName::X).leads(Intent::Close))
@@ -87,13 +87,15 @@ impl SheetView {
         };
         let edit = words::sheet::pull_request(sheet)
             .map(|_| button("Edit pull request…").ghost().disabled(!is_open).sends(act::EditPull));
+        let id = selectable(sheet.approval.id.to_string()).flex_none();
+        let names = h_flex().flex_1().min_w_0().overflow_hidden().gap_3().mono().toned(Tone::Dim);
         dialog_foot()
-            .child(dim(format!("{}  {}", sheet.approval.id, sheet.approval.digest.short())).mono().flex_1().truncate())
+            .child(names.child(id).child(selectable(sheet.approval.digest.short()).truncate()))
             .children(edit)
             .child(button(decline).disabled(!is_open).sends(act::RequestChanges))
             .when(may_stand, |foot| foot.child(approves("Approve for this task".into(), Scope::Task)))
             .child(approves(format!("Approve {}", words::sheet::noun(sheet.approval.class)), Scope::Once).primary())
-            .child(keys("mod-shift-enter"))
+            .child(keys("mod-shift-enter").when(!is_open, |keys| keys.opacity(0.5)))
     }
 }
 

@@ -53,7 +53,7 @@ fn topic(view: ItemView) -> Topic {
 }
 
 fn heading(name: String, state: Div, title: &str) -> Div {
-    let top = h_flex().h(px(28.)).gap_2().child(dim(name).mono().truncate()).child(state);
+    let top = h_flex().h(px(28.)).gap_2().child(selectable(name).mono().toned(Tone::Dim).truncate()).child(state);
     v_flex().gap_1().child(top).child(prose(title).text_size(theme::HEADING).font_weight(FontWeight::SEMIBOLD))
 }
 
@@ -192,7 +192,6 @@ impl Inspector {
             .child(button("Sync it").on_click(move |_, _, cx| sync::start(vec![name.clone()], cx)))
             .child(
                 button("Stop following")
-                    .ghost()
                     .on_click(move |_, _, cx| engine::send(IgnoreRepository { name: ignored.clone() }, cx)),
             );
         let particulars = Outline::of(|outline| {

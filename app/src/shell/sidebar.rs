@@ -41,14 +41,18 @@ impl Shell {
                     .text_size(theme::SMALL)
                     .text_color(colors().dim);
                 match (is_wide, is_urgent) {
-                    (false, _) => {
-                        badge.absolute().top(px(2.)).right(px(2.)).size(px(7.)).rounded_full().bg(colors().warning)
-                    }
+                    (false, _) => badge
+                        .absolute()
+                        .top(px(2.))
+                        .right(px(2.))
+                        .size(px(7.))
+                        .rounded_full()
+                        .bg(colors().fill(Tone::Warning)),
                     (true, true) => badge
                         .px_1p5()
                         .mr(px(-5.))
                         .rounded_full()
-                        .bg(colors().warning.opacity(0.16))
+                        .bg(colors().wash(Tone::Warning))
                         .toned(Tone::Warning)
                         .child(count),
                     (true, false) => badge.child(count),

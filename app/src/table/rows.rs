@@ -10,6 +10,8 @@ use crate::prelude::*;
 use crate::surfaces::Item;
 
 const HEIGHT: Pixels = px(36.);
+/// In a narrower table, only a stump would be left of the note beside a task's title.
+const ROOM_FOR_NOTES: Pixels = px(560.);
 
 pub struct Column {
     pub title: &'static str,
@@ -53,7 +55,7 @@ impl Column {
 }
 
 impl Cell {
-    fn view(&self, item: &Item, cx: &App) -> AnyElement {
+    fn view(&self, item: &Item, table_width: Pixels, cx: &App) -> AnyElement {
         match self {
             Self::Id(id) => dim(id).mono().truncate().into_any_element(),
             Self::Title(mark, title) => {
@@ -65,13 +67,15 @@ impl Cell {
             Self::Age(time) => dim(time.map_or("never".into(), words::quantity::age)).truncate().into_any_element(),
             Self::Task(title, reason) => {
                 let activity = if let Item::Task(task) = item { Link::of(cx).activity(task) } else { None };
-                let note =
-                    reason.as_ref().map(|reason| dim(reason).truncate()).or(activity.map(crate::task::standing::doing));
+                let note = reason
+                    .as_ref()
+                    .map(|reason| dim(words::capitalised(reason)).truncate())
+                    .or(activity.map(crate::task::standing::doing));
                 h_flex()
                     .w_full()
                     .gap_3()
                     .child(label(title).truncate())
-                    .children(note.map(|note| note.flex_1()))
+                    .children(note.filter(|_| table_width >= ROOM_FOR_NOTES).map(|note| note.flex_1()))
                     .into_any_element()
             }
         }
@@ -123,8 +127,9 @@ impl Table {
             return h_flex().h(HEIGHT).w_full().px_4().child(bone).into_any_element();
         };
         let is_selected = index == self.cursor;
-        let cells =
-            self.columns().map(|(at, column)| column.slot().role(Role::Cell).child(row.cells[at].view(&row.item, cx)));
+        let cells = self
+            .columns()
+            .map(|(at, column)| column.slot().role(Role::Cell).child(row.cells[at].view(&row.item, self.width, cx)));
         h_flex()
             .id(SharedString::from(row.key.clone()))
             .role(Role::Row)

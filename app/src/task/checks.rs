@@ -74,7 +74,8 @@ pub fn findings(model: &TaskModel, cx: &App) -> AnyElement {
         return notice.detail("A second agent reads the change once its checks have passed.").page().into_any_element();
     };
     let is_current = model.task(cx).is_some_and(|task| task.head.as_ref() == Some(&review.commit));
-    let of = format!("Of {}{}", review.commit.short(), if is_current { "" } else { ", which is no longer the head" });
+    let of =
+        format!("Review of {}{}", review.commit.short(), if is_current { "" } else { ", which is no longer the head" });
     let summary = v_flex()
         .flex_1()
         .min_w_0()
@@ -82,8 +83,9 @@ pub fn findings(model: &TaskModel, cx: &App) -> AnyElement {
         .child(dim(of).when(!is_current, |of| of.toned(Tone::Warning)));
     let cards = report.findings.iter().enumerate().map(|(index, finding)| {
         let weight = if finding.blocking { pill("blocking", Tone::Bad) } else { pill("remark", Tone::Warning) };
-        let card = v_flex().id(index).p_3().gap_2().rounded_lg().border_1().border_color(colors().line);
-        card.child(h_flex().gap_2().child(weight).child(spans(&[Tone::Plain.code(&finding.location)])))
+        card()
+            .id(index)
+            .child(h_flex().gap_2().child(weight).child(spans(&[Tone::Plain.code(&finding.location)])))
             .child(Markdown::new(&finding.problem).view())
     });
     v_flex()

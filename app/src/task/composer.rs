@@ -91,6 +91,7 @@ impl Render for Composer {
                 div()
                     .flex_1()
                     .min_w_0()
+                    .self_center()
                     .child(Textarea::new(&self.input).small().appearance(false).aria_label("Note for the agent")),
             )
             .children(interrupt)

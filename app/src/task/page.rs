@@ -120,7 +120,7 @@ impl TaskPage {
             .px_2()
             .child(icon_button("Back", IconName::ArrowLeft).sends(act::Dismiss))
             .child(prose(task.id.as_str()).mono().flex_none().toned(Tone::Dim))
-            .child(strong(&task.title).role(Role::Heading).text_size(theme::HEADING).truncate())
+            .child(selectable(&task.title).toned(Tone::Bold).role(Role::Heading).text_size(theme::HEADING).truncate())
             .child(pill(&state.text, state.tone))
             .child(spacer())
             .children(opens("Open worktree in editor", IconName::Code).map(|open| open.sends(act::OpenEditor)))

@@ -33,11 +33,13 @@ fn thread(index: usize, thread: &ThreadView) -> Stateful<Div> {
         v_flex()
             .id(index)
             .gap_0p5()
+            .pt_2()
+            .border_t_1()
+            .border_color(colors().faint_line)
             .child(caption(author))
             .child(Markdown::new(patchwright_core::notice::unmarked(body)).view())
     });
-    let card = v_flex().id(index).p_3().gap_2().rounded_lg().border_1().border_color(colors().line);
-    card.child(h_flex().gap_2().child(state).child(spans(&[Tone::Plain.code(place)]))).children(comments)
+    card().id(index).child(h_flex().gap_2().child(state).child(spans(&[Tone::Plain.code(place)]))).children(comments)
 }
 
 impl Render for Pull {
@@ -96,7 +98,10 @@ impl Render for Pull {
                 "Threads",
                 threads.when(pull.threads.is_empty(), |none| none.child(dim("Nobody has started one."))),
             ))
-            .child(section("Description", Markdown::new(patchwright_core::notice::unmarked(&pull.body)).view()))
+            .child(section(
+                "Description",
+                card().child(Markdown::new(patchwright_core::notice::unmarked(&pull.body)).view()),
+            ))
             .into_any_element()
     }
 }

@@ -9,7 +9,9 @@ use crate::prelude::*;
 /// A bar for each phase. Only `is_named` has room for their names.
 pub fn lifecycle(task: &TaskView, is_named: bool) -> Named {
     let (now, is_done) = (phase(task.stage), task.stage == Stage::Completed);
-    let color = colors().tone(words::task::tone(task));
+    let tone = words::task::tone(task);
+    // What is behind it went well, whatever holds it now.
+    let passed = colors().fill(if matches!(tone, Tone::Good | Tone::Dim) { tone } else { Tone::Accent }).opacity(0.45);
     let name = if is_done {
         "Lifecycle: ended".into()
     } else {
@@ -18,9 +20,9 @@ pub fn lifecycle(task: &TaskView, is_named: bool) -> Named {
     let phases = PHASES.iter().enumerate().map(|(index, (title, _))| {
         let is_now = index == now && !is_done;
         let fill = if is_now {
-            color
+            colors().fill(tone)
         } else if index <= now {
-            color.opacity(0.4)
+            passed
         } else {
             colors().line
         };
@@ -108,7 +110,10 @@ pub fn particulars(task: &TaskView) -> Div {
             outline.field("Pull request", [Tone::Plain.say(format!("#{number}"))]);
         }
         words::evidence::summary(outline, words::evidence::current(task), task.review.as_ref());
-        outline.field("Tokens", [Tone::Plain.say(words::quantity::tokens(task.usage))]);
+        let tokens = words::quantity::tokens(task.usage);
+        // As two spans, so that a narrow column never parts a number from its word.
+        let (read, written) = tokens.split_at(tokens.rfind(", ").map_or(0, |comma| comma + 2));
+        outline.field("Tokens", [Tone::Plain.say(read), Tone::Plain.say(written)]);
         outline.field("Started", [Tone::Plain.say(words::quantity::age(task.created_at))]);
     });
     v_flex()

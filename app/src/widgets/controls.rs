@@ -23,8 +23,8 @@ pub fn tone_icon(tone: Tone) -> Icon {
 #[track_caller]
 pub fn pill(text: &str, tone: Tone) -> Div {
     let color = colors().tone(tone);
-    let pill = h_flex().flex_none().h(px(20.)).px_2().gap_1p5().rounded_full().bg(color.opacity(0.13));
-    pill.child(div().size(px(6.)).rounded_full().bg(color))
+    let pill = h_flex().flex_none().h(px(20.)).px_2().gap_1p5().rounded_full().bg(colors().wash(tone));
+    pill.child(div().size(px(6.)).rounded_full().bg(colors().fill(tone)))
         .child(dim(words::capitalised(text)).whitespace_nowrap().font_weight(FontWeight::MEDIUM).text_color(color))
 }
 
@@ -92,6 +92,10 @@ pub fn keys(keys: &str) -> Div {
 
 pub fn bar() -> Div {
     h_flex().flex_none().w_full().h(px(46.)).px_4().gap_2().border_b_1().border_color(colors().line)
+}
+
+pub fn card() -> Div {
+    v_flex().p_3().gap_2().rounded_lg().border_1().border_color(colors().line)
 }
 
 pub fn spacer() -> Div {

@@ -71,12 +71,11 @@ impl Notice {
 
 impl RenderOnce for Notice {
     fn render(self, _: &mut Window, _: &mut App) -> impl IntoElement {
-        let color = colors().tone(self.tone);
+        let (color, fill) = (colors().tone(self.tone), colors().fill(self.tone));
         let frame = named(Role::Status, self.title.clone()).flex().w_full();
         let title =
             div().font_weight(FontWeight::MEDIUM).child(patchwright_core::visible::line(&self.title).into_owned());
-        let detail =
-            (!self.detail.is_empty()).then(|| prose(&self.detail).text_size(theme::SMALL).text_color(colors().soft));
+        let detail = (!self.detail.is_empty()).then(|| with_code(&self.detail, colors().soft).text_size(theme::SMALL));
         let ways =
             (!self.ways.is_empty()).then(|| h_flex().flex_none().flex_wrap().max_w_full().gap_2().children(self.ways));
         if self.form == Form::Page {
@@ -85,7 +84,7 @@ impl RenderOnce for Notice {
             return frame
                 .child(mark)
                 .child(title)
-                .children(detail.map(|detail| detail.max_w(px(400.)).text_center()))
+                .children(detail.map(|detail| detail.max_w(px(460.)).text_center()))
                 .children(ways.map(|ways| ways.pt_2()));
         }
         let text = v_flex().flex_1().min_w_0().gap_0p5().child(title).children(detail);
@@ -96,9 +95,9 @@ impl RenderOnce for Notice {
             .gap_2p5()
             .child(div().pt(px(2.)).child(icon(self.icon, color)))
             .child(text);
-        let frame = frame.flex_none().flex_wrap().items_center().gap_x_3().gap_y_2().py_2p5().bg(color.opacity(0.08));
+        let frame = frame.flex_none().flex_wrap().items_center().gap_x_3().gap_y_2().py_2p5().bg(fill.opacity(0.08));
         let frame =
             if self.form == Form::Banner { frame.px_4().border_b_1() } else { frame.px_3().rounded_lg().border_1() };
-        frame.border_color(color.opacity(0.22)).child(words).children(ways.map(|ways| ways.ml(px(25.))))
+        frame.border_color(fill.opacity(0.26)).child(words).children(ways.map(|ways| ways.ml(px(25.))))
     }
 }

@@ -29,6 +29,12 @@ pub fn label(text: impl AsRef<str>) -> Named {
     named(Role::Label, text.clone()).child(text)
 }
 
+/// One line that is worth copying. Not for what can be pressed, since a drag would do both.
+#[track_caller]
+pub fn selectable(text: impl AsRef<str>) -> Named {
+    prose(visible::line(text.as_ref()))
+}
+
 #[track_caller]
 pub fn dim(text: impl AsRef<str>) -> Named {
     label(text).text_size(theme::SMALL).text_color(colors().dim)
@@ -49,6 +55,14 @@ pub fn caption(text: impl AsRef<str>) -> Named {
 pub fn prose(text: impl AsRef<str>) -> Named {
     let text = SharedString::from(visible::text(text.as_ref()).replace('\t', "    "));
     named(Role::Label, text.clone()).min_w_0().cursor_text().child(SelectableText::new("text", text))
+}
+
+/// Prose in which what stands between backticks is drawn as code. No other mark means anything.
+#[track_caller]
+pub fn with_code(text: &str, color: Hsla) -> Named {
+    let Some(source) = words::markdown::only_code(text) else { return prose(text).text_color(color) };
+    let view = text_view(source.into()).style(theme::markdown().with_foreground(color));
+    named(Role::Label, visible::line(text).into_owned()).min_w_0().child(view)
 }
 
 pub trait Typeface: Styled {
@@ -92,6 +106,13 @@ pub fn listing(text: &str) -> Div {
     div().w_full().px_3().py_2().rounded_md().bg(colors().well).child(prose(text).mono().text_color(colors().soft))
 }
 
+fn text_view(safe: SharedString) -> TextView {
+    // `words` leaves no image, but it has another parser than the toolkit's.
+    let no_image = |_: &SharedUri| ImageSource::Custom(Arc::new(|_, _| None));
+    let view = TextView::markdown("markdown", safe).selectable(true).image_source(no_image);
+    view.on_link_click(|target, _, _, cx| go(Intent::Link(target.to_string()), cx))
+}
+
 /// Markdown from outside, made safe once and not in every frame.
 #[derive(Clone)]
 pub enum Markdown {
@@ -113,14 +134,7 @@ impl Markdown {
             Self::Defused(safe) => safe,
             Self::Plain(text) => return prose(text).role(Role::Document).w_full(),
         };
-        // `defused` leaves no image, but it is another parser than the toolkit's.
-        let no_image = |_: &SharedUri| ImageSource::Custom(Arc::new(|_, _| None));
-        let view = TextView::markdown("markdown", safe.clone())
-            .style(theme::markdown())
-            .selectable(true)
-            .image_source(no_image);
-        let view = view.on_link_click(|target, _, _, cx| go(Intent::Link(target.to_string()), cx));
-        named(Role::Document, safe.clone()).w_full().min_w_0().child(view)
+        named(Role::Document, safe.clone()).w_full().min_w_0().child(text_view(safe.clone()).style(theme::markdown()))
     }
 }
 

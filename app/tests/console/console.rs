@@ -1,15 +1,14 @@
 //! The console without a display, driven as a person would: by what things are called, by clicks and by keys.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use gpui_kit::base::test_support::ElementSnapshot;
 use gpui_kit::test::{TestEventExt, TestQueryExt, TestWindowExt};
-use gpui_kit::{
-    AnyWindowHandle, App, HeadlessAppContext, MouseButton, Pixels, Point, Role, Window, assets, platform, px, size,
-};
+use gpui_kit::{AnyWindowHandle, App, MouseButton, Pixels, Point, Role, TestAppContext, Window, px, size};
 use patchwright_app::Launch;
+
+use crate::platform::Platform;
 
 const USUAL: (f32, f32) = (1440., 900.);
 const SMALL: (f32, f32) = (760., 520.);
@@ -19,7 +18,7 @@ const TALL: (f32, f32) = (1440., 2600.);
 const PICTURES: &str = "PATCHWRIGHT_PICTURES";
 
 pub struct Console {
-    pub cx: HeadlessAppContext,
+    pub cx: Platform,
     window: AnyWindowHandle,
     home: patchwright_protocol::Home,
     /// Their ids are random, so snapshots leave them out.
@@ -33,12 +32,17 @@ fn is_called(element: &ElementSnapshot, name: &str) -> bool {
 
 impl Console {
     pub fn open(launch: Launch) -> Self {
+        Self::on(Platform::headless(std::env::var_os(PICTURES).is_some()), launch)
+    }
+
+    /// It has [`Self::desktop`], and makes no pictures.
+    pub fn on_desktop(launch: Launch) -> Self {
+        Self::on(Platform::desktop(), launch)
+    }
+
+    fn on(mut cx: Platform, launch: Launch) -> Self {
         let home = launch.home.clone();
-        let text = platform::current_platform(true).text_system();
-        let draws =
-            || if std::env::var_os(PICTURES).is_some() { platform::current_headless_renderer() } else { Ok(None) };
-        let mut cx = HeadlessAppContext::with_platform(text, Arc::new(assets::AllAssets), draws);
-        cx.allow_parking();
+        cx.executor().allow_parking();
         let window = cx.update(|cx| {
             cx.set_reduce_motion(true);
             patchwright_app::open(launch, cx).unwrap()
@@ -48,9 +52,14 @@ impl Console {
         console
     }
 
+    pub fn desktop(&self) -> &TestAppContext {
+        let Platform::Desktop(desktop) = &self.cx else { panic!("it was not opened on a desktop") };
+        desktop
+    }
+
     pub fn with<T>(&mut self, act: impl FnOnce(&mut Window, &mut App) -> T) -> T {
-        let done = self.cx.update_window(self.window, |_, window, cx| act(window, cx)).unwrap();
-        self.cx.run_until_parked();
+        let done = self.cx.update(|cx| self.window.update(cx, |_, window, cx| act(window, cx))).unwrap();
+        self.cx.executor().run_until_parked();
         done
     }
 
@@ -75,10 +84,14 @@ impl Console {
         self.elements().iter().filter_map(named).collect()
     }
 
-    pub fn find(&mut self, name: &str) -> Option<ElementSnapshot> {
+    pub fn find_all(&mut self, name: &str) -> Vec<ElementSnapshot> {
         let mut found = self.elements();
         found.retain(|element| element.visible() && is_called(element, name));
-        found.into_iter().min_by_key(|element| {
+        found
+    }
+
+    pub fn find(&mut self, name: &str) -> Option<ElementSnapshot> {
+        self.find_all(name).into_iter().min_by_key(|element| {
             matches!(element.role(), Some(Role::Label | Role::Heading | Role::Status | Role::Dialog | Role::Table))
         })
     }
@@ -92,7 +105,7 @@ impl Console {
     pub fn wait<T>(&mut self, what: &str, step: Duration, mut look: impl FnMut(&mut Self) -> Option<T>) -> T {
         let began = Instant::now();
         loop {
-            self.cx.run_until_parked();
+            self.cx.executor().run_until_parked();
             if let Some(found) = look(self) {
                 return found;
             }
@@ -101,7 +114,7 @@ impl Console {
                 panic!("timed out waiting for {what}; the screen has:\n{}", Vec::from_iter(self.names()).join("\n"));
             }
             std::thread::sleep(Duration::from_millis(5));
-            self.cx.advance_clock(step);
+            self.cx.executor().advance_clock(step);
         }
     }
 
@@ -170,8 +183,8 @@ impl Console {
     }
 
     pub fn pass(&mut self, time: Duration) -> &mut Self {
-        self.cx.advance_clock(time);
-        self.cx.run_until_parked();
+        self.cx.executor().advance_clock(time);
+        self.cx.executor().run_until_parked();
         self
     }
 
@@ -201,10 +214,10 @@ impl Console {
     }
 
     fn picture(&mut self, name: &str) {
-        if let Some(directory) = std::env::var_os(PICTURES) {
+        if let (Some(directory), Platform::Headless(_)) = (std::env::var_os(PICTURES), &self.cx) {
             self.with(|window, cx| window.render_frame(cx));
             std::fs::create_dir_all(&directory).unwrap();
-            let shot = self.cx.capture_screenshot(self.window).unwrap();
+            let shot = self.with(|window, _| window.render_to_image()).unwrap();
             // PAM, since an unoptimised build takes seconds over each PNG.
             let heading = format!(
                 "P7\nWIDTH {}\nHEIGHT {}\nDEPTH 4\nMAXVAL 255\nTUPLTYPE RGB_ALPHA\nENDHDR\n",

@@ -44,5 +44,10 @@ fn the_demo_fills_every_surface() {
     console.press("mod-n").see("Default agent").snapshot("new-task").press("escape");
 
     console.click("Queue").click("Document the settings").see("Merge it").press("enter enter").armed("merge");
-    console.snapshot_without("sheet-single-write", "Button: ").press("escape").see("Awaiting Approval: 4");
+    console
+        .see("CI")
+        .see("build")
+        .snapshot_without("sheet-single-write", "Button: ")
+        .press("escape")
+        .see("Awaiting Approval: 4");
 }

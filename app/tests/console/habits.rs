@@ -3,7 +3,7 @@
 use std::fs;
 
 use gpui_kit::test::TestWindowExt;
-use gpui_kit::{point, px};
+use gpui_kit::{Role, point, px};
 use patchwright_core::task::Stage as At;
 use patchwright_practice::agent::Step;
 
@@ -25,6 +25,7 @@ fn the_first_run_leads_to_a_filled_queue() {
     let (github, key) = (stage.github(), stage.root.join("app.pem"));
     let mut console = Console::open(stage.launch());
     console.resize((1440., 1400.)).see("Welcome to Patchwright").see("Check again").see("Codex and the sandbox: to do");
+    console.see("Run the agent in a terminal to see what stops it*");
 
     console.click("Import one").fill("Host", &github.host()).fill("App ID", &github.apps()[0].id.to_string());
     console
@@ -162,10 +163,12 @@ fn untrusted_text_loads_nothing_and_shows_where_links_lead() {
 
 fn text_can_be_selected_and_copied() {
     let stage = Stage::local(&script(vec![("", vec![Step::Say("Worth copying.".into()), write("new.txt", "new\n")])]));
-    let task = stage.task_at("add a file", At::AwaitingDeliveryApproval);
+    let task = stage.task_at("copy this title", At::AwaitingDeliveryApproval);
     let mut console = Console::open(stage.launch());
     let copy = |console: &mut Console, name: &str| {
-        let text = console.see(name).find(name).unwrap().bounds();
+        let mut texts = console.see(name).find_all(name);
+        texts.retain(|text| text.role() != Some(Role::TreeItem));
+        let text = texts[0].bounds();
         let at = |x| point(x, text.center().y);
         console.with(|window, cx| window.drag(at(text.left() + px(1.)), at(text.right() - px(1.)), cx));
         let copied = console.press("mod-c").cx.update(|cx| cx.read_from_clipboard()?.text());
@@ -174,8 +177,12 @@ fn text_can_be_selected_and_copied() {
 
     console.click("Awaiting Approval").click("Open task");
     copy(&mut console, "Worth copying.");
+    console.click("Changes").see("Viewed new.txt");
+    copy(&mut console, "copy this title");
+    copy(&mut console, "new.txt");
     console.click("Review delivery").armed("delivery");
     copy(&mut console, &task.branch.unwrap().to_string());
+    copy(&mut console, &task.approvals[0].id.to_string());
 }
 
 fn the_worktree_opens_in_the_operators_tools() {

@@ -22,6 +22,7 @@ crate::tests![
     a_merge_sheet_goes_stale_when_its_base_moves,
     a_write_asked_for_again_is_one_sheet,
     an_agents_request_has_a_sheet,
+    a_command_that_policy_holds_back_has_a_sheet,
     a_key_on_its_way_approves_nothing,
     the_console_outlives_its_engine,
     the_agent_is_steered_and_interrupted,
@@ -159,6 +160,18 @@ fn an_agents_request_has_a_sheet() {
 
     console.click("Awaiting Approval").click("Open task").approve("plan").click("Review request");
     console.armed("request").snapshot("sheet-request").click("Approve request").see("Review delivery");
+}
+
+fn a_command_that_policy_holds_back_has_a_sheet() {
+    let stage = Stage::local(&script(vec![("", vec![write("new.txt", "new\n")])]));
+    let rule = "[[rule]]\nname = \"ask first\"\ncapabilities = [\"check\"]\ndecision = \"confirm\"\n";
+    std::fs::write(stage.home.policy(), rule).unwrap();
+    stage.task_at("add a file", At::AwaitingPreparationApproval);
+    let mut console = Console::open(stage.launch());
+
+    console.click("Awaiting Approval").click("Open task").approve("plan").click("Review command");
+    console.armed("command").see("sh test.sh").snapshot("sheet-command");
+    console.click("Approve command").see("Review delivery").see("1 passed");
 }
 
 fn a_key_on_its_way_approves_nothing() {

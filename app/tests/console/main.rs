@@ -1,9 +1,11 @@
 //! The console, clicked and typed through against the real engine and relay.
 
 mod console;
+mod desktop;
 mod gallery;
 mod habits;
 mod journeys;
+mod platform;
 mod reviewing;
 #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod screen;
@@ -27,7 +29,8 @@ fn main() {
     if cfg!(target_os = "macos") {
         arguments.test_threads = Some(1);
     }
-    let all = [gallery::TESTS, journeys::TESTS, reviewing::TESTS, states::TESTS, habits::TESTS].concat();
+    let all =
+        [gallery::TESTS, journeys::TESTS, reviewing::TESTS, states::TESTS, habits::TESTS, desktop::TESTS].concat();
     #[cfg(target_os = "linux")]
     let all = [&all, window::TESTS].concat();
     let trial = |(name, test): (&str, fn())| {

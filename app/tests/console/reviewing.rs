@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use gpui_kit::test::TestEventExt;
-use gpui_kit::{point, px};
+use gpui_kit::{InputEvent, Role, ScrollDelta, ScrollWheelEvent, point, px};
 use patchwright_core::task::Stage as At;
 use patchwright_practice::agent::Step;
 use patchwright_practice::sample;
@@ -17,6 +17,7 @@ crate::tests![
     typed_words_outlast_leaving,
     odd_files_are_shown_honestly,
     many_files_come_in_batches,
+    the_keys_act_on_the_file_that_was_scrolled_to,
 ];
 
 fn line_comments_go_back_as_one_request() {
@@ -105,7 +106,8 @@ fn typed_words_outlast_leaving() {
     let mut console = Console::open(stage.launch());
 
     console.click("Awaiting Approval").click("Review delivery").see("Viewed a.txt");
-    console.press("mod-d shift-down c").see("Add comment").paste("Half a thought").click("Close").lose("Approval");
+    console.press("mod-d shift-down c").see("Add comment").paste("Half a thought").snapshot("comment-draft");
+    console.click("Close").lose("Approval");
     console.click("Review delivery").see("Half a thought").see("Your comments have not been sent");
 
     console
@@ -165,4 +167,35 @@ fn many_files_come_in_batches() {
         .click("z/long.txt")
         .see("Files 121 to 121 of 121")
         .see("Viewed z/long.txt");
+}
+
+fn the_keys_act_on_the_file_that_was_scrolled_to() {
+    let files = "for name in a b c d; do seq 150 | sed s/^/$name/ > $name.txt; done";
+    let stage = Stage::local(&script(vec![("", vec![shell(files)])]));
+    stage.task_at("add long files", At::AwaitingDeliveryApproval);
+    let mut console = Console::open(stage.launch());
+    let is_current = |console: &mut Console, name: &str| {
+        console
+            .find_all(name)
+            .iter()
+            .any(|found| found.role() == Some(Role::TreeItem) && found.selected() == Some(true))
+    };
+    console.press("mod-4").see("Review delivery").press("mod-d").see("Viewed a.txt");
+
+    // By keys, to where no heading shows.
+    console.press("end").see("d150").press("v").see("1 of 4 viewed");
+    assert_eq!(console.see("Viewed d.txt").find("Viewed d.txt").unwrap().checked(), Some(true));
+    console.press("home").until("the tree to follow", |console| is_current(console, "a.txt"));
+
+    // By the wheel, past a heading in one step.
+    let position = console.find("a9").unwrap().bounds().center();
+    let wheel =
+        ScrollWheelEvent { position, delta: ScrollDelta::Pixels(point(px(0.), px(-4000.))), ..Default::default() };
+    console.with(|window, cx| window.pointer_move(position, None, cx));
+    console.with(|window, cx| window.dispatch_event(wheel.to_platform_input(), cx));
+    console.until("the tree to follow", |console| is_current(console, "b.txt"));
+    assert!(!console.has("Viewed b.txt"));
+    console.press("f").see("Viewed b.txt").see("c1").press("v").see("2 of 4 viewed");
+    assert!(is_current(&mut console, "c.txt"));
+    assert_eq!(console.press("[").see("Viewed b.txt").find("Viewed b.txt").unwrap().checked(), Some(true));
 }

@@ -83,8 +83,11 @@ fn real_keys_take_a_task_to_a_merge_in_a_real_window() {
     let console = open(&stage, &screen, &["console"]);
 
     // What is on the screen cannot be read here, so the keys come round again until they have been heard.
+    // An early key starts the sheet's wait again, so a slow machine gets longer each time.
+    let mut reading = 1200;
     eventually("the merge", || {
-        for (keys, pause) in [("Escape", 100), ("ctrl+4", 500), ("ctrl+shift+a", 1800), ("ctrl+shift+Return", 500)] {
+        reading += 600;
+        for (keys, pause) in [("Escape", 100), ("ctrl+4", 500), ("ctrl+shift+a", reading), ("ctrl+shift+Return", 500)] {
             xdotool(&screen, &["key", keys]);
             std::thread::sleep(Duration::from_millis(pause));
         }

@@ -20,6 +20,22 @@ pub fn defused(markdown: &str) -> Option<String> {
     Some(escaped(&visible::text(&markdown.replace("\r\n", "\n")))).filter(|safe| is_shallow(safe) && shows_all(safe))
 }
 
+/// One line of plain text as Markdown in which only `code` means anything. `None` if it has no code, or more lines.
+pub fn only_code(text: &str) -> Option<String> {
+    let line = visible::line(Some(text.trim()).filter(|text| text.contains('`') && !text.contains('\n'))?);
+    let parts: Vec<_> = line.split('`').collect();
+    let is_paired = parts.len() % 2 == 1;
+    // Backticks side by side pair up in another way.
+    (is_paired && !line.contains("``")).then(|| {
+        let escape = |c: char| c.is_ascii_punctuation().then_some('\\').into_iter().chain([c]);
+        let part = |(index, part): (usize, &str)| match index % 2 {
+            0 => part.chars().flat_map(escape).collect(),
+            _ => format!("`{part}`"),
+        };
+        parts.into_iter().enumerate().map(part).collect()
+    })
+}
+
 fn escaped(source: &str) -> String {
     let (mut safe, mut copied) = (String::with_capacity(source.len()), 0);
     for (event, mut range) in parser(source).into_offset_iter() {
@@ -107,6 +123,20 @@ mod tests {
             ("`<b>` and\r\n```\n![a](b) &rlm;\n```", "`<b>` and\n```\n![a](b) &rlm;\n```"),
         ] {
             assert_eq!(defused(given).as_deref(), Some(drawn));
+        }
+    }
+
+    #[test]
+    fn a_plain_line_keeps_only_its_code() {
+        for (given, drawn) in [
+            ("`a *b*` gives *c*", Some(r"`a *b*` gives \*c\*")),
+            (r"    # ![a](b) <i> &rlm; \`c`", Some(r"\# \!\[a\]\(b\) \<i\> \&rlm\; \\`c`")),
+            ("no code", None),
+            ("one ` alone", None),
+            ("`a``b`", None),
+            ("`a`\n`b`", None),
+        ] {
+            assert_eq!(only_code(given).as_deref(), drawn);
         }
     }
 
