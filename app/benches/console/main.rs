@@ -1,10 +1,8 @@
 //! The console's targets, each a ratio within this run. It fails if one is missed. `docs/console.md` has the method.
 
 mod probe;
-#[allow(dead_code)]
 #[path = "../../tests/console/screen.rs"]
 mod screen;
-#[allow(dead_code)]
 #[path = "../../tests/console/stage.rs"]
 mod stage;
 

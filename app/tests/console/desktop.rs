@@ -8,6 +8,7 @@ use patchwright_core::task::Stage as At;
 use url::{Position, Url, form_urlencoded};
 
 use crate::console::Console;
+use crate::hosted::*;
 use crate::stage::*;
 
 crate::tests![
@@ -36,7 +37,7 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
 }
 
 fn the_app_is_created_through_the_browser() {
-    let stage = Stage::published(&script(vec![]), 0);
+    let stage = Hosted::published(&script(vec![]), 0);
     let (github, mut console) = (stage.github(), Console::on_desktop(stage.launch()));
     console.resize((1440., 1400.)).see("Check again").fill("Host", &github.host()).fill("Organisation", "acme");
 
@@ -57,7 +58,7 @@ fn the_app_is_created_through_the_browser() {
 }
 
 fn giving_up_on_the_app_closes_its_page() {
-    let stage = Stage::published(&script(vec![]), 0);
+    let stage = Hosted::published(&script(vec![]), 0);
     let mut console = Console::open(stage.launch());
     console.resize((1440., 1400.)).see("Check again").see("Codex and the sandbox: done");
     console.fill("Host", "not a host").click("Create on GitHub…").see("\"not a host\" is not a host*");

@@ -8,6 +8,7 @@ use patchwright_core::task::Stage as At;
 use patchwright_practice::agent::Step;
 
 use crate::console::Console;
+use crate::hosted::*;
 use crate::stage::*;
 
 crate::tests![
@@ -20,7 +21,7 @@ crate::tests![
 ];
 
 fn the_first_run_leads_to_a_filled_queue() {
-    let stage = Stage::published(&script(vec![]), 0);
+    let stage = Hosted::published(&script(vec![]), 0);
     fs::write(stage.home.config(), "[sync]\ndiscover = []\n").unwrap();
     let (github, key) = (stage.github(), stage.root.join("app.pem"));
     let mut console = Console::open(stage.launch());
@@ -90,7 +91,7 @@ fn settings_edit_the_files_and_keep_their_comments() {
 }
 
 fn a_table_pages_sorts_filters_and_is_remembered() {
-    let stage = Stage::on_github(&script(vec![]), 220);
+    let stage = Hosted::set_up(&script(vec![]), 220);
     stage.run(&["sync"]);
     let mut console = Console::open(stage.launch());
 

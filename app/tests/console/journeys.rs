@@ -13,6 +13,7 @@ use patchwright_protocol::call::{Propose, ShowTask, Status};
 use patchwright_protocol::wish::Wish;
 
 use crate::console::Console;
+use crate::hosted::*;
 use crate::stage::*;
 
 crate::tests![
@@ -28,12 +29,12 @@ crate::tests![
     the_agent_is_steered_and_interrupted,
 ];
 
-fn sample_stage() -> Stage {
-    Stage::on_github(&sample::script(Duration::ZERO), 0)
+fn sample_stage() -> Hosted {
+    Hosted::set_up(&sample::script(Duration::ZERO), 0)
 }
 
 #[track_caller]
-fn assert_merged(stage: &Stage) {
+fn assert_merged(stage: &Hosted) {
     assert!(stage.github().file(REPO, "main", "parse.sh").unwrap().contains("list=${1%,}"));
     assert_eq!(stage.github().pulls(REPO).len(), 1);
 }
@@ -110,17 +111,14 @@ fn a_stale_sheet_says_why_and_approves_nothing() {
 }
 
 fn a_merge_sheet_goes_stale_when_its_base_moves() {
-    let on_github: fn(&Stage) = |stage| _ = stage.github().push_as("maintainer", REPO, "main", &[("extra.txt", "x\n")]);
-    let local: fn(&Stage) = |stage| {
-        let commit = "git -c user.name=a -c user.email=a@b.invalid commit -q --allow-empty -m moved";
-        assert!(
-            std::process::Command::new("sh").args(["-c", commit]).current_dir(&stage.repo).status().unwrap().success()
-        );
-    };
     let (remote, here) = (sample_stage(), Stage::local(&script(vec![("", vec![write("new.txt", "new\n")])])));
-    for (stage, request, moves) in [(&remote, remote.issue(), on_github), (&here, "add a file".into(), local)] {
-        stage.task_at(&request, At::AwaitingMergeApproval);
-        moves(stage);
+    remote.task_at(&remote.issue(), At::AwaitingMergeApproval);
+    remote.github().push_as("maintainer", REPO, "main", &[("extra.txt", "x\n")]);
+    here.task_at("add a file", At::AwaitingMergeApproval);
+    let commit = "git -c user.name=a -c user.email=a@b.invalid commit -q --allow-empty -m moved";
+    assert!(std::process::Command::new("sh").args(["-c", commit]).current_dir(&here.repo).status().unwrap().success());
+
+    for stage in [&*remote, &here] {
         let mut console = Console::open(stage.launch());
 
         console

@@ -1,9 +1,11 @@
 //! The console, clicked and typed through against the real engine and relay.
 
+mod backstage;
 mod console;
 mod desktop;
 mod gallery;
 mod habits;
+mod hosted;
 mod journeys;
 mod platform;
 mod reviewing;

@@ -9,6 +9,7 @@ use patchwright_practice::agent::Step;
 use patchwright_practice::sample;
 
 use crate::console::Console;
+use crate::hosted::*;
 use crate::stage::*;
 
 crate::tests![
@@ -21,7 +22,7 @@ crate::tests![
 ];
 
 fn line_comments_go_back_as_one_request() {
-    let stage = Stage::on_github(
+    let stage = Hosted::set_up(
         &script(vec![
             ("spell it in caps", vec![write("notes.txt", "ONE\ntwo\nthree\n")]),
             ("", vec![write("notes.txt", "one\ntwo\nthree\n"), write("other.txt", "other\n")]),
@@ -64,7 +65,7 @@ fn line_comments_go_back_as_one_request() {
 }
 
 fn a_repair_is_read_since_the_last_approval_and_viewed_marks_lapse() {
-    let stage = Stage::on_github(
+    let stage = Hosted::set_up(
         &script(vec![
             ("Use a capital", vec![write("b.txt", "B\n"), Step::Say("It has one now.".into())]),
             ("", vec![write("a.txt", "a\n"), write("b.txt", "b\n")]),

@@ -1,7 +1,7 @@
 //! An X server of its own, with nothing on it.
 
 use std::io::{BufRead, BufReader};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 /// A child process that is asked to end when this is dropped.
@@ -28,19 +28,18 @@ impl Running {
 
 pub struct Screen {
     display: String,
-    /// What is on it, as `xwd` would write it.
-    pub pixels: PathBuf,
     _server: Running,
 }
 
 impl Screen {
+    /// What is on it is kept in `directory` as `Xvfb_screen0`, as `xwd` would write it.
     pub fn start(directory: &Path) -> Self {
         let mut server = Command::new("Xvfb");
         server
             .args(["-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", "1440x900x24", "-fbdir"])
             .arg(directory);
         let (server, number) = Running::with_first_line(server.stderr(Stdio::null()));
-        Self { display: format!(":{number}"), pixels: directory.join("Xvfb_screen0"), _server: server }
+        Self { display: format!(":{number}"), _server: server }
     }
 
     /// Mesa's software Vulkan leaves a window on Xvfb black, so it is hidden and OpenGL draws.

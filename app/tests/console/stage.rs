@@ -1,24 +1,17 @@
-//! A throwaway home with the real engine, relay, git and sandbox, the practice GitHub and a scripted agent.
+//! A throwaway home with the real engine, git and sandbox, and a scripted agent. The benchmark uses it too.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::{Duration, Instant};
 
-use patchwright_app::Launch;
 use patchwright_core::task::{Stage as At, State};
 use patchwright_practice::agent::{Script, Step};
-use patchwright_practice::github::Github;
 use patchwright_practice::model::{dull_plan, no_objection};
 use patchwright_practice::sample;
-pub use patchwright_practice::sample::REPOSITORY as REPO;
-use patchwright_protocol::call::{Approve, Call, NewTask, Status, Stop, WaitTask};
+use patchwright_protocol::call::{Approve, Call, NewTask, Stop, WaitTask};
 use patchwright_protocol::view::TaskView;
 use patchwright_protocol::{Client, Home};
 use serde_json::json;
-
-pub const ISSUE: &str = "Accept a trailing comma";
 
 /// The `patchwright` program of the same build. Cargo cannot make one package's tests depend on another's programs.
 pub fn program() -> PathBuf {
@@ -47,22 +40,12 @@ pub fn script(turns: Vec<(&str, Vec<Step>)>) -> Script {
     Script { plan: dull_plan(), review: no_objection(), turns, ..Script::default() }
 }
 
-#[track_caller]
-pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
-    let began = Instant::now();
-    while !holds() {
-        assert!(began.elapsed() < Duration::from_secs(90), "timed out waiting for {what}");
-        std::thread::sleep(Duration::from_millis(10));
-    }
-}
-
 pub struct Stage {
     pub root: PathBuf,
     pub home: Home,
     pub repo: PathBuf,
     /// Runs `patchwright` with nothing of this machine's environment.
     pub program: PathBuf,
-    github: Option<Github>,
     _directory: tempfile::TempDir,
 }
 
@@ -80,7 +63,7 @@ impl Stage {
         // The machine's own are never asked.
         ["gh", "codex"].iter().for_each(|name| write_program(&bin.join(name), "exit 1"));
         sample::make_repository(&repo).unwrap();
-        let stage = Self { program: root.join("patchwright"), root, home, repo, github: None, _directory: directory };
+        let stage = Self { program: root.join("patchwright"), root, home, repo, _directory: directory };
         stage.start_through("", "");
         stage
     }
@@ -107,34 +90,6 @@ impl Stage {
         stage
     }
 
-    /// Its repository is on the practice GitHub with issue 1, but neither the App nor the repository is added.
-    pub fn published(script: &Script, pull_requests: usize) -> Self {
-        let mut stage = Self::local(script);
-        stage.github =
-            Some(sample::publish(&stage.root.join("github"), &stage.repo, pull_requests, Duration::ZERO).unwrap());
-        stage.github().add_collaborator(REPO, "maintainer", "write");
-        fs::write(stage.root.join("app.pem"), &stage.github().apps()[0].pem).unwrap();
-        stage.configure("[monitoring]\ninterval = \"100ms\"\n[sync]\ndiscover = []\npoll = false\n");
-        stage
-    }
-
-    pub fn on_github(script: &Script, pull_requests: usize) -> Self {
-        let stage = Self::published(script, pull_requests);
-        let (host, id, key) =
-            (stage.github().host(), stage.github().apps()[0].id.to_string(), stage.root.join("app.pem"));
-        stage.run(&["github", "setup", "--host", &host, "--app-id", &id, "--key", key.to_str().unwrap()]);
-        stage.configure(&format!("[github.\"{host}/{REPO}\"]\npath = {}\n", json!(stage.repo)));
-        stage
-    }
-
-    pub fn github(&self) -> &Github {
-        self.github.as_ref().expect("a stage on GitHub")
-    }
-
-    pub fn issue(&self) -> String {
-        format!("{}/{REPO}/issues/1", self.github().url())
-    }
-
     pub fn agent_will(&self, script: &Script) {
         script.save(&self.root.join("script.json")).unwrap();
     }
@@ -145,17 +100,6 @@ impl Stage {
 
     pub fn configure(&self, more: &str) {
         fs::write(self.home.config(), self.config() + more).unwrap();
-    }
-
-    pub fn launch(&self) -> Launch {
-        Launch { home: self.home.clone(), program: self.program.clone(), folder: None }
-    }
-
-    #[track_caller]
-    pub fn run(&self, arguments: &[&str]) -> String {
-        let ran = Command::new(&self.program).args(arguments).current_dir(&self.repo).output().unwrap();
-        assert!(ran.status.success(), "patchwright {arguments:?}: {}", String::from_utf8_lossy(&ran.stderr));
-        String::from_utf8(ran.stdout).unwrap()
     }
 
     #[track_caller]
@@ -195,20 +139,6 @@ impl Stage {
             self.approve(&task);
         }
         self.wait(&task)
-    }
-
-    pub fn engine_pid(&self) -> Option<u32> {
-        Client::that_starts_nothing(self.home.clone()).call(Status {}).ok().map(|status| status.pid)
-    }
-
-    pub fn kill_engine(&self) {
-        let pid = self.engine_pid().expect("an engine");
-        rustix::process::kill_process(
-            rustix::process::Pid::from_raw(pid as i32).unwrap(),
-            rustix::process::Signal::KILL,
-        )
-        .unwrap();
-        eventually("the engine to die", || self.engine_pid() != Some(pid));
     }
 
     pub fn stop_engine(&self) {

@@ -6,6 +6,7 @@ use patchwright_core::task::Stage as At;
 use patchwright_practice::github::{ALL_PERMISSIONS, Fault};
 
 use crate::console::Console;
+use crate::hosted::*;
 use crate::stage::*;
 
 crate::tests![
@@ -43,7 +44,7 @@ fn loading_and_empty() {
 }
 
 fn partial_stale_cancelled_and_credential_needed() {
-    let stage = Stage::on_github(&adds_a_file(), 3);
+    let stage = Hosted::set_up(&adds_a_file(), 3);
     let (github, config) = (stage.github(), stage.config());
     std::fs::write(stage.home.config(), config.replace("poll = false", "poll = false\nbudget = 0")).unwrap();
     let mut console = Console::open(stage.launch());
@@ -135,7 +136,7 @@ fn halted_blocked_failed_and_cancelled() {
 }
 
 fn delivery_unknown() {
-    let stage = Stage::on_github(&adds_a_file(), 0);
+    let stage = Hosted::set_up(&adds_a_file(), 0);
     stage.task_at(&stage.issue(), At::AwaitingDeliveryApproval);
     stage.github().fault("POST", "/pulls$", 1, Fault::DropReply);
     stage.github().fault(

@@ -7,6 +7,7 @@ use std::time::Duration;
 use patchwright_core::task::Stage as At;
 use patchwright_protocol::call::ShowTask;
 
+use crate::backstage::eventually;
 use crate::screen::{Running, Screen};
 use crate::stage::*;
 
@@ -40,7 +41,7 @@ fn open(stage: &Stage, screen: &Screen, arguments: &[&str]) -> Running {
     });
     // A blank window has a colour or two. Text has hundreds.
     eventually("text on the screen", || {
-        std::fs::read(&screen.pixels).unwrap()[4096..]
+        std::fs::read(stage.root.join("Xvfb_screen0")).unwrap()[4096..]
             .chunks(4 * 7)
             .map(|pixel| &pixel[..3])
             .collect::<HashSet<_>>()
