@@ -15,7 +15,8 @@ use world::*;
 
 const FILES: usize = 50_000;
 const ROUNDS: usize = 5;
-const USAGE: &str = "give no argument, or a project's checkout, one of its source files, and the command that compiles it";
+const USAGE: &str =
+    "give no argument, or a project's checkout, one of its source files, and the command that compiles it";
 
 fn median(mut times: Vec<f64>) -> f64 {
     times.sort_by(f64::total_cmp);
@@ -38,7 +39,8 @@ fn until_warm(world: &World) {
 fn entered(task: &Task<'_>, stage: &str) -> Timestamp {
     loop {
         let log = task.run("log", &[]);
-        if let Some(record) = log.as_array().unwrap().iter().find(|record| record["event"]["entered"]["stage"] == stage) {
+        if let Some(record) = log.as_array().unwrap().iter().find(|record| record["event"]["entered"]["stage"] == stage)
+        {
             return serde_json::from_value(record["at"].clone()).unwrap();
         }
         assert!(task.show()["hint"].is_null(), "{}", task.log());
@@ -100,12 +102,26 @@ fn second_task(project: &Path, source: &str, compile: &[String]) -> bool {
     // The real toolchains, and the real registries.
     world.environment.remove("HTTPS_PROXY");
     world.environment.insert("PATH", format!("{}:{}", world.bin.display(), std::env::var("PATH").unwrap()));
-    world.environment.insert("RUSTUP_HOME", std::env::var("RUSTUP_HOME").unwrap_or(format!("{}/.rustup", std::env::var("HOME").unwrap())));
+    world.environment.insert(
+        "RUSTUP_HOME",
+        std::env::var("RUSTUP_HOME").unwrap_or(format!("{}/.rustup", std::env::var("HOME").unwrap())),
+    );
     for name in ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"] {
         world.environment.extend(std::env::var(name).map(|value| (name, value)));
     }
     std::fs::remove_dir_all(&world.repo).unwrap();
-    let clone = |world: &World, to: &Path| assert!(world.command("git").current_dir("/").args(["clone", "--quiet"]).args([project, to]).status().unwrap().success());
+    let clone = |world: &World, to: &Path| {
+        assert!(
+            world
+                .command("git")
+                .current_dir("/")
+                .args(["clone", "--quiet"])
+                .args([project, to])
+                .status()
+                .unwrap()
+                .success()
+        )
+    };
     clone(&world, &world.repo);
     let setup = if project.join("Cargo.toml").exists() { ["cargo", "fetch"] } else { ["npm", "ci"] };
     world.configure(&format!(
@@ -155,7 +171,9 @@ fn main() -> ExitCode {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
     let is_met = match &arguments[..] {
         [] => ready_worktree(),
-        [project, source, compile @ ..] if !compile.is_empty() => second_task(&Path::new(project).canonicalize().unwrap(), source, compile),
+        [project, source, compile @ ..] if !compile.is_empty() => {
+            second_task(&Path::new(project).canonicalize().unwrap(), source, compile)
+        }
         _ => panic!("{USAGE}"),
     };
     if is_met { ExitCode::SUCCESS } else { ExitCode::FAILURE }

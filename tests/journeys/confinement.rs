@@ -122,7 +122,10 @@ fn without_a_sandbox_every_run_takes_an_approval() {
 #[test]
 fn neither_ignored_files_nor_an_earlier_round_can_forge_a_pass() {
     let world = World::new();
-    world.commit(&[("test.sh", "test -f ignored-pass || test -f ~/pass && exit 0\ntouch ignored-pass ~/pass; exit 1")]);
+    world.commit(&[(
+        "test.sh",
+        "test ! -f one || test -f ignored-pass || test -f ~/pass && exit 0\ntouch ignored-pass ~/pass; exit 1",
+    )]);
     let task = world.task([shell("touch ignored-pass ~/pass one"), done(), shell("touch two")]);
 
     task.stops_as("failed");
@@ -145,14 +148,14 @@ fn a_check_has_a_time_limit_bounded_output_and_no_survivors() {
             format!("[[check]]\nname = \"{name}\"\nrun = {}\ntimeout = \"{limit}\"\n", json!(["sh", "-c", script]))
         };
         let checks = check("leaves", &daemon, "1m")
-            + &check("hangs", "trap '' TERM; sleep 100", "1s")
+            + &check("hangs", "trap '' TERM; grep -q ' - ' calc.sh || sleep 100", "3s")
             + &check("floods", "yes | head -c 5000000; echo THE-END", "1m");
         world.commit(&[(".patchwright.toml", &checks)]);
         world.configure("[budget]\nrepair_rounds = 0\n");
         let task = world.fixing();
 
         assert_has(&task.stops_as("failed"), "\"hangs\" timed out");
-        assert_eq!(task.evidence(), ["leaves passed", "hangs timedOut", "floods passed"]);
+        assert_eq!(task.evidence(), ["leaves passed", "floods passed", "hangs timedOut"]);
         let log = task.log();
         assert!(
             log.contains("│ LOCKED")

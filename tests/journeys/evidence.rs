@@ -67,14 +67,36 @@ fn a_new_failure_does_not_hide_behind_an_old_one() {
 }
 
 #[test]
-fn a_check_that_passes_the_second_time_is_flaky_and_not_passed() {
-    let world = world_with(&[declare("check", "tests", "[ -e ignored-luck ] || ! touch ignored-luck", "")]);
-    for task in [world.fixing(), world.fixing()] {
-        task.advance(READY);
+fn a_check_that_passes_when_it_is_run_again_is_flaky_and_not_passed() {
+    let luck = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let asks = format!("perl -MIO::Socket -e 'exit readline IO::Socket::INET->new(q({}))'", luck.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for (code, stream) in ["1", "0", "0"].into_iter().zip(luck.incoming()) {
+            std::io::Write::write_all(&mut stream.unwrap(), code.as_bytes()).unwrap();
+        }
+    });
+    let world = world_with(&[declare("check", "tests", &asks, "network = true")]);
+    let task = world.fixing();
+    task.advance(READY);
 
-        assert_eq!((task.evidence(), &task.show()["repairs"]), (vec!["tests failed".into()], &0.into()));
-        assert_has(&flat(&task.sheet()), "flaky: it passed when it was run again");
-    }
+    assert_eq!((task.evidence(), &task.show()["repairs"]), (vec!["tests failed".into()], &0.into()));
+    assert_has(&flat(&task.sheet()), "flaky: it passed when it was run again");
+}
+
+#[test]
+fn a_check_that_lacks_its_after_is_neither_blamed_on_the_change_nor_reused() {
+    let builds = "while [ ! -e tried ] && [ $((i += 1)) -lt 100 ]; do sleep 0.02; done; touch built";
+    let world = world_with(&[
+        declare("check", "build", builds, ""),
+        declare("check", "tests", "[ -e built ] || ! touch tried", ""),
+    ]);
+    let task = world.fixing();
+    task.advance(READY);
+    assert_eq!(task.evidence_of("tests")["trial"]["shows"], "flaky");
+
+    let second = world.fixing();
+    second.advance(READY);
+    assert_eq!(second.evidence_of("tests")["trial"]["shows"], "flaky");
 }
 
 #[test]

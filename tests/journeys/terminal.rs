@@ -235,3 +235,21 @@ fn completions_know_the_commands() {
         assert_has(&world.screen(&["completions", shell]), "replan");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_tasks_shell_is_interactive_and_ctrl_c_stops_only_its_command() {
+    let mut world = World::new();
+    world.environment.insert("SHELL", "/bin/bash".into());
+    let task = world.fixing();
+    task.advance("awaitingDeliveryApproval");
+    let mut terminal = Terminal::open(&world, &["task", "shell", &task.id]);
+
+    terminal.sees("In the sandbox").sees("my repo");
+    terminal.keyboard.write_all(b"stty size; sh -c 'echo $((6 * 7)); exec sleep 100'\r").unwrap();
+    terminal.sees("40 120").sees("42").keyboard.write_all(b"\x03").unwrap();
+    terminal.sees("my repo").keyboard.write_all(b"exit 3\r").unwrap();
+
+    assert_eq!(terminal.child.wait().unwrap().code(), Some(3));
+    assert!(!terminal.screen().contains("job control"), "{}", terminal.screen());
+}

@@ -190,6 +190,22 @@ pub enum TaskCommand {
         /// `-` reads it from standard input
         note: Vec<String>,
     },
+    /// Open your shell in a task's worktree and sandbox, with its services
+    Shell {
+        #[command(flatten)]
+        task: Id,
+        /// Run this instead
+        #[arg(last = true)]
+        command: Vec<String>,
+    },
+    /// Start a task's development server, and print its URL
+    Serve {
+        #[command(flatten)]
+        task: Id,
+        /// Stop it instead
+        #[arg(long)]
+        stop: bool,
+    },
     /// Stop a task for now
     Pause(Id),
     /// Carry on with a paused or blocked task

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 
 use patchwright_core::approval::Intent;
 use patchwright_core::task::{Command, Task};
@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::board::Board;
+use crate::chores::Chores;
 use crate::failure::{Context, Result};
 use crate::github::Github;
 use crate::machine::{now, random, remove_tree};
@@ -37,6 +38,7 @@ pub struct Engine {
     pub sandbox: Probe,
     pub mirrors: Mirrors,
     pub warmth: Arc<Warmth>,
+    pub chores: Arc<Chores>,
     pub github: Github,
     pub queue: Arc<Queue>,
     pub syncs: Syncs,
@@ -46,6 +48,7 @@ pub struct Engine {
     pub stopping: CancellationToken,
     /// One `gc` at a time.
     pub collecting: tokio::sync::Mutex<()>,
+    this: Weak<Self>,
     key: TokenKey,
     burnt: Mutex<HashSet<Digest>>,
 }
@@ -55,11 +58,11 @@ impl Engine {
     pub async fn start(home: Home) -> Result<Arc<Self>> {
         let (board, mut arrivals) = Board::new();
         let queue = Queue::new();
-        let warmth = Warmth::new(&home);
-        let (posting, noting, warming) = (board.clone(), queue.clone(), warmth.clone());
+        let (warmth, chores) = (Warmth::new(&home), Arc::<Chores>::default());
+        let (posting, noting, tending) = (board.clone(), queue.clone(), chores.clone());
         let store = Store::open(&home.database(), move |task| {
             noting.note(task);
-            warming.note(task);
+            tending.note(task);
             posting.post(task);
         })?;
         let spawner = Spawner::for_home(home.path()).or_cannot("read Patchwright's home")?;
@@ -80,7 +83,9 @@ impl Engine {
         let expiring = warmth.clone();
         tokio::task::spawn_blocking(move || expiring.expire(7 * DAY));
 
-        let engine = Arc::new(Self {
+        let engine = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            chores,
             warmth,
             mirrors: Mirrors::new(home.path().join("mirrors")),
             home,
@@ -106,6 +111,11 @@ impl Engine {
             }
         });
         Ok(engine)
+    }
+
+    /// For work that outlasts a call.
+    pub fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("it is borrowed")
     }
 
     pub fn settings(&self, repository: &Path) -> Result<Settings> {
@@ -147,11 +157,10 @@ impl Engine {
     /// Waits until nothing runs, after a halt or a stop.
     pub async fn come_to_rest(&self) {
         let mut changes = self.board.changes();
-        self.warmth.stop_all().await;
         while self.board.busy_count() > 0 && (self.halt_cause().is_some() || self.stopping.is_cancelled()) {
             let _ = changes.changed().await;
         }
-        self.warmth.stop_all().await;
+        self.chores.stop(|_, _| true).await;
     }
 
     /// The last gate before a local write: it reads the clock once more.

@@ -41,6 +41,9 @@ async fn collect_one(engine: &Engine, id: &TaskId) -> Result<String> {
     if task.ending.is_none() || engine.board.is_busy(id) {
         return Err(keep(format!("not merged ({})", task.state())));
     }
+    if !engine.chores.in_worktree(id).is_empty() {
+        return Err(keep("a shell or a server runs in its worktree".into()));
+    }
     let worktree = engine.checkout(&task, Purpose::Work);
     if task.pull.is_some()
         && !task.only_reviews()

@@ -12,6 +12,7 @@ use patchwright_core::{ApprovalId, CommitId, Problem, TaskId};
 use tokio_util::sync::CancellationToken;
 
 use crate::board::Live;
+use crate::chores::{self, Chore};
 use crate::engine::Engine;
 use crate::failure::{Result, expected};
 use crate::github::Reach;
@@ -30,7 +31,7 @@ pub struct Job {
     pub task: Arc<Task>,
     pub live: Live,
     pub stop: CancellationToken,
-    /// It only prepares for later tasks. It shows, reports and asks nothing.
+    /// It is outside the lifecycle, so it shows, reports and asks nothing.
     pub is_chore: bool,
     settings: Result<Settings>,
 }
@@ -71,14 +72,23 @@ impl Job {
         Self { settings: engine.settings(&task.request.repository), engine, task, live, stop, is_chore: false }
     }
 
-    /// Starts work that outlasts this effect. It stops with the engine, at a halt, and if the task is paused or cancelled.
-    pub fn start_chore<F: Future<Output = Result<()>> + Send + 'static>(&self, work: impl FnOnce(Self) -> F) {
-        let chore = self.engine.warmth.begin(&self.task.id, self.engine.stopping.child_token());
-        if self.stop.is_cancelled() || self.engine.halt_cause().is_some() {
+    /// For work outside the task's lifecycle.
+    pub fn aside(engine: &Engine, task: Arc<Task>, kind: chores::Kind) -> Result<(Self, Chore)> {
+        // Before the switch is read, so that a halt is sure to find it or to be seen here.
+        let chore = engine.chores.begin(&task.id, kind, engine.stopping.child_token());
+        engine.refuse_if_halted()?;
+        let (_, live) = tokio::sync::watch::channel(task.clone());
+        Ok((Self { is_chore: true, ..Self::begin(engine.shared(), task, live, chore.stop.clone()) }, chore))
+    }
+
+    /// Starts work for later tasks, which outlasts this effect.
+    pub fn warm_up<F: Future<Output = Result<()>> + Send + 'static>(&self, work: impl FnOnce(Self) -> F) {
+        let task = self.live.borrow().clone();
+        let Ok((job, chore)) = Self::aside(&self.engine, task, chores::Kind::Warming) else { return };
+        if self.stop.is_cancelled() {
             return;
         }
-        let job = Self::begin(self.engine.clone(), self.live.borrow().clone(), self.live.clone(), chore.stop.clone());
-        let (id, work) = (self.task.id.clone(), work(Self { is_chore: true, ..job }));
+        let (id, work) = (self.task.id.clone(), work(job));
         tokio::spawn(async move {
             if let Some(problem) = work.await.err().filter(|_| !chore.stop.is_cancelled()) {
                 tracing::warn!("task {id}, warming up: {}", problem.redacted());
@@ -176,6 +186,13 @@ impl Job {
 
     /// Returns once the operator has approved this run, and the approval is used. A decline stops the job.
     pub async fn confirm(&self, launch: Launch) -> Result<()> {
+        if self.is_chore {
+            let message = format!(
+                "{} needs an approval for each run ({}), and only a task's own steps can ask",
+                launch.name, launch.why
+            );
+            return Err(Problem::new(message, "start it yourself in the worktree, or change the policy"));
+        }
         let mut events = self.report_with(Report::AskCommand(launch), vec![]).await?;
         // A grant that has lapsed is asked for again.
         while let Some(id) = requested(&events) {

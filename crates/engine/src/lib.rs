@@ -3,6 +3,7 @@
 mod admission;
 mod agent;
 mod board;
+mod chores;
 mod concerns;
 mod doctor;
 mod driver;

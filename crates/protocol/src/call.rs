@@ -18,8 +18,8 @@ use crate::browse::{PullView, TaskCount, TaskQuery, TaskSlice};
 use crate::home::HALT_VARIABLE;
 use crate::queue::{Delivery, Followed, GhVariables, ItemView, Marking, QueuePage, QueueStatus, SyncReport};
 use crate::view::{
-    ApprovalView, Collection, EngineStatus, Explanation, FilePatch, Page, Record, RepositoryView, Sheet, TaskDetail,
-    TaskView, Update,
+    ApprovalView, Collection, EngineStatus, Explanation, FilePatch, Page, Record, RepositoryView, Serving, Sheet,
+    TaskDetail, TaskView, Update,
 };
 use crate::wish::Wish;
 
@@ -91,6 +91,10 @@ calls! {
     TaskLog { task: String, cursor: Option<u64> } -> Page<Record>, REPEATABLE;
     /// Without a range: the task's change, with what the agent has not finished.
     TaskDiff { task: String, range: Option<(CommitId, CommitId)>, cursor: Option<u64> } -> Page<FilePatch>, REPEATABLE;
+    /// Starts the development server unless it runs. Answered once it listens, or has ended.
+    Serve { task: String, stop: bool } -> Serving, REPEATABLE;
+    /// Runs a command in the task's worktree and sandbox, and is answered by its exit code. It ends with its client.
+    Shell { task: String, command: Vec<String>, streams: Streams } -> u8, ONCE;
     ControlTask { task: String, control: Control } -> TaskView, ONCE;
 
     /// The pending ones, oldest first.
@@ -175,6 +179,16 @@ impl HaltCause {
             ),
         }
     }
+}
+
+/// Where a shell reads and writes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Streams {
+    /// A pseudo-terminal that no session controls, and its `TERM`.
+    Terminal { path: PathBuf, kind: String },
+    /// A Unix socket, to which the engine connects three times: for input, output and errors.
+    Socket(PathBuf),
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -74,10 +74,22 @@ pub struct TaskView {
     pub is_delivery_unknown: bool,
     #[serde(default)]
     pub is_taken_over: bool,
+    /// Its contract declares a development server.
+    #[serde(default)]
+    pub has_server: bool,
+    #[serde(default)]
+    pub server_url: Option<String>,
     pub repairs: u32,
     pub usage: Usage,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
+}
+
+/// A task's development server. Both are absent once it is stopped.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Serving {
+    pub url: Option<String>,
+    pub log: Option<PathBuf>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -9,6 +9,7 @@ pub mod github;
 mod policy;
 pub mod queue;
 mod run;
+mod shell;
 pub mod sync;
 mod task;
 mod upkeep;

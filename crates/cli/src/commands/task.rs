@@ -7,8 +7,8 @@ use patchwright_core::link::PullMode;
 use patchwright_core::{CommitId, Problem};
 use patchwright_protocol::Client;
 use patchwright_protocol::call::{
-    Control, ControlTask, GithubOptions, IDENTITY_VARIABLES, ListTasks, NewTask, ShowTask, Start, TaskDiff, TaskLog,
-    WaitTask,
+    Control, ControlTask, GithubOptions, IDENTITY_VARIABLES, ListTasks, NewTask, Serve, ShowTask, Start, TaskDiff,
+    TaskLog, WaitTask,
 };
 use patchwright_protocol::view::{FilePatch, TaskView};
 use patchwright_protocol::wire::MAX_REQUEST_BYTES;
@@ -55,6 +55,10 @@ pub fn dispatch(context: &Context<'_>, command: TaskCommand) -> Result<ExitCode>
         TaskCommand::TakeOver(task) => control(task, Control::TakeOver),
         TaskCommand::HandBack { task, note } => {
             control(task, Control::HandBack { note: (!note.is_empty()).then(|| text(note)).transpose()? })
+        }
+        TaskCommand::Shell { task, command } => super::shell::open(context, task.id, command),
+        TaskCommand::Serve { task, stop } => {
+            Ok(context.print(&context.client()?.call(Serve { task: task.id, stop })?, show::task::serving))
         }
         TaskCommand::Pause(task) => control(task, Control::Pause),
         TaskCommand::Resume(task) => control(task, Control::Resume),

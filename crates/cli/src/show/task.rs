@@ -100,3 +100,12 @@ pub fn approvals(approvals: &[ApprovalView]) -> Document {
     };
     table(&["ID", "CLASS", "ASKED", "TASK"], approvals.iter().map(row).collect(), "Nothing waits for you.")
 }
+
+pub fn serving(server: &patchwright_protocol::view::Serving) -> Document {
+    let mut document = Document::of([server.url.as_ref().map_or(plain("No server runs for the task."), bold)]);
+    server
+        .log
+        .iter()
+        .for_each(|log| document.line([dim(format!("Its output goes to {}, and --stop ends it.", log.display()))]));
+    document
+}

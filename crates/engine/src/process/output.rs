@@ -65,17 +65,24 @@ static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").
 pub struct Capture {
     redactor: redact::Stream,
     clip: Clip,
+    copy: Box<dyn Fn(&str) + Send + Sync>,
 }
 
 impl Capture {
     pub fn new(limit: usize) -> Self {
-        Self { redactor: redact::Stream::default(), clip: Clip::new(limit) }
+        Self { redactor: redact::Stream::default(), clip: Clip::new(limit), copy: Box::new(|_| {}) }
+    }
+
+    /// `copy` gets all of it as it comes, redacted.
+    pub fn copying(self, copy: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { copy: Box::new(copy), ..self }
     }
 
     /// Returns the last line that this piece completed, unless that is blank.
     pub fn push(&mut self, piece: &str) -> Option<String> {
         let clean = self.redactor.push(&COLOUR.replace_all(piece, ""));
         self.clip.push(&clean);
+        (self.copy)(&clean);
         clean.lines().map(str::trim).rfind(|line| !line.is_empty()).map(|line| line.chars().take(200).collect())
     }
 

@@ -23,7 +23,7 @@ pub trait Answer: Call {
     fn answer(self, engine: &Engine) -> impl Future<Output = Result<Self::Reply>> + Send;
 }
 
-async fn find(engine: &Engine, name: String) -> Result<Task> {
+pub(super) async fn find(engine: &Engine, name: String) -> Result<Task> {
     engine.store.read(move |reader| reader.task(&name)).await
 }
 

@@ -117,6 +117,8 @@ impl Connection {
             Ok(Request::ShowPull(call)) => self.answer(engine, call).await,
             Ok(Request::TaskLog(call)) => self.answer(engine, call).await,
             Ok(Request::TaskDiff(call)) => self.answer(engine, call).await,
+            Ok(Request::Serve(call)) => self.answer(engine, call).await,
+            Ok(Request::Shell(call)) => self.answer(engine, call).await,
             Ok(Request::ControlTask(call)) => self.answer(engine, call).await,
             Ok(Request::ListApprovals(call)) => self.answer(engine, call).await,
             Ok(Request::ShowApproval(call)) => self.answer(engine, call).await,

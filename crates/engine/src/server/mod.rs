@@ -3,6 +3,7 @@
 mod browse;
 mod calls;
 mod connection;
+mod hands;
 mod recheck;
 mod subscription;
 mod views;

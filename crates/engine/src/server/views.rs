@@ -19,7 +19,7 @@ pub fn status(engine: &Engine) -> EngineStatus {
         version: env!("CARGO_PKG_VERSION").into(),
         halted: engine.halt_cause(),
         working: engine.board.busy_count(),
-        warming: engine.warmth.chores(),
+        warming: engine.chores.warming(),
         sequence: *engine.store.head().borrow(),
     }
 }
@@ -53,6 +53,8 @@ pub fn task(engine: &Engine, task: &Task) -> TaskView {
             .map(|(link, number)| format!("{}/{}/pull/{number}", Host::named(&link.remote.host).web, link.remote.name)),
         is_at_rest: task.is_at_rest() || engine.halt_cause().is_some(),
         is_delivery_unknown: task.write.as_ref().is_some_and(|write| write.unknown),
+        has_server: task.contract.as_ref().is_some_and(|contract| contract.serve.is_some()),
+        server_url: engine.chores.url(&task.id),
         is_taken_over: task.taken_over,
         repairs: task.repairs,
         usage: task.usage,

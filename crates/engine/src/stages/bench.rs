@@ -50,10 +50,18 @@ impl<'a> Workshop<'a> {
         Ok(all)
     }
 
+    /// Runs these checks in a new checkout, one by one, and returns the last.
+    pub async fn try_in_order(&'a self, commit: &CommitId, checks: &[&Step]) -> Result<Option<Ran>> {
+        let mut bench = Bench { is_second_try: true, ..self.bench(Purpose::Trial, commit.clone()).await? };
+        let ran = bench.run(checks, |_| false).await;
+        bench.close().await?;
+        Ok(ran?.pop())
+    }
+
     /// Follow it with [`Bench::close`]. Only what runs for [`Purpose::Check`] goes into the log by itself.
     pub async fn bench(&'a self, purpose: Purpose, commit: CommitId) -> Result<Bench<'a>> {
         let (checkout, tree) = (self.job.checkout(purpose), self.job.mirror().tree_of(&commit).await?);
-        Ok(Bench { shop: self, checkout, commit, tree, ready: None })
+        Ok(Bench { shop: self, checkout, commit, tree, ready: None, is_second_try: false, tried: vec![] })
     }
 }
 
@@ -62,6 +70,9 @@ pub struct Bench<'a> {
     checkout: Checkout,
     commit: CommitId,
     tree: TreeId,
+    /// Its checks run in order, and their results are not kept.
+    is_second_try: bool,
+    tried: Vec<String>,
     /// The error is what becomes of each check.
     ready: Option<Result<Services, (Status, Option<String>)>>,
 }
@@ -101,6 +112,10 @@ impl Bench<'_> {
         let (status, run) = job.engine.warmth.results(&job.mirror()).find(&self.key(step).await?)?;
         let counts = status == Status::Passed || self.checkout.purpose == Purpose::Trial;
         counts.then(|| self.subject().reuse(Kind::Check, step, status, run))
+    }
+
+    pub fn has_run(&self, step: &Step) -> bool {
+        self.tried.contains(&step.name)
     }
 
     /// Its output must be in the store.
@@ -148,9 +163,11 @@ impl Bench<'_> {
         if !steps.is_empty() && self.ready.is_none() {
             self.ready = Some(self.make_ready().await?);
         }
-        let (mut waiting, subject) = (self.with_earlier(&contract.checks, steps), self.subject());
+        let mut waiting = self.with_earlier(&contract.checks, steps);
+        self.tried.extend(waiting.iter().map(|step| step.name.clone()));
+        let subject = self.subject();
         // They would share the services' data, and the operator is asked one thing at a time.
-        let mut are_independent = contract.services.is_empty();
+        let mut are_independent = contract.services.is_empty() && !self.is_second_try;
         for step in &waiting {
             are_independent = are_independent && !step.network && is_open(job, Kind::Check, step).await;
         }
@@ -168,7 +185,9 @@ impl Bench<'_> {
                 Some(Ok(ran)) => {
                     let stored = if records(&ran) { ran.record(job).await } else { ran.keep(job).await };
                     // The second run of a flaky check is no pass to build on.
-                    if stored.is_ok() && (records(&ran) || self.checkout.purpose == Purpose::Trial) {
+                    if stored.is_ok()
+                        && (records(&ran) || self.checkout.purpose == Purpose::Trial && !self.is_second_try)
+                    {
                         self.remember(&ran.evidence).await;
                     }
                     fault = fault.or(stored.err());

@@ -59,8 +59,19 @@ pub async fn assign(shop: &Workshop<'_>, bench: &mut Bench<'_>, failed: &mut [(&
         }
         job.activity(&format!("Running {} again", check.name));
         let again = bench.run(&[check], |_| false).await?.pop();
-        ran.evidence.trial =
-            again.filter(|again| again.evidence.status == Status::Passed).and_then(|again| trial(Shows::Flaky, &again));
+        // It may count on the output of those above it, and the first run may have left what made the second pass.
+        let mut in_order = vec![];
+        for earlier in job.contract()?.checks.iter().take_while(|earlier| earlier != check) {
+            in_order.extend(bench.known(earlier).await.map(|_| earlier));
+        }
+        if again.is_some_and(|again| again.evidence.status == Status::Passed)
+            || !in_order.iter().all(|earlier| bench.has_run(earlier))
+        {
+            in_order.push(check);
+            let afresh = shop.try_in_order(bench.subject().commit, &in_order).await?;
+            let afresh = afresh.filter(|afresh| afresh.evidence.status == Status::Passed);
+            ran.evidence.trial = afresh.and_then(|afresh| trial(Shows::Flaky, &afresh));
+        }
     }
     let steady: Vec<_> =
         failed.iter().filter(|(_, ran)| ran.evidence.trial.is_none()).map(|(check, _)| *check).collect();

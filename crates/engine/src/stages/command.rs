@@ -21,7 +21,7 @@ use crate::proxy::registries::Registries;
 use crate::proxy::{self, Proxy};
 use crate::repo::checkout::Checkout;
 use crate::sandbox::environment;
-use crate::sandbox::ports::{Wiring, free_port, has_own_loopback, unused};
+use crate::sandbox::ports::{Endpoint, Wiring, free_port, has_own_loopback, unused};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Network {
@@ -83,11 +83,10 @@ impl Prepared {
 
     /// Returns the port at which the command must listen, and the one that leads there from the host's loopback.
     /// The first is `wanted` only where the command has a loopback of its own.
-    #[expect(dead_code, reason = "for the development server")]
-    pub fn publish(&mut self, wanted: u16) -> io::Result<(u16, u16)> {
+    pub fn publish(&mut self, wanted: u16) -> io::Result<(Endpoint, u16)> {
         let port = if has_own_loopback(&self.spec) { unused(&self.spec, wanted) } else { free_port()? };
         let endpoint = self.wiring.listen(&mut self.spec, port)?;
-        Ok((port, self.wiring.publish(endpoint)?))
+        Ok((endpoint.clone(), self.wiring.publish(endpoint)?))
     }
 }
 

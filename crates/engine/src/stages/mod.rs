@@ -12,6 +12,7 @@ pub mod deliver;
 mod escalation;
 mod files;
 mod format;
+pub mod hands;
 mod implement;
 mod meanwhile;
 mod monitor;

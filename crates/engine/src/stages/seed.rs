@@ -18,7 +18,7 @@ use crate::warm::DAY;
 use crate::warm::shelf::{Label, Shelf};
 
 pub fn start(job: &Job) {
-    job.start_chore(async |job| {
+    job.warm_up(async |job| {
         let (contract, settings) = (job.contract()?, job.repository().file_settings().await?);
         let shelves = Shelves::of(&job, contract, Purpose::Check, &settings).await?;
         let Some(shelf) = shelves.seeded.as_ref().filter(|shelf| shelf.has_room_for(0)) else { return Ok(()) };

@@ -105,7 +105,7 @@ impl Shelves {
         let wants_seeded = self.seeded.as_ref().is_some_and(|shelf| shelf.seed().is_some());
         if !job.is_chore && (wants_plain || wants_seeded) {
             let (shelves, base) = (self.clone(), job.task.base.as_ref().unwrap_or(commit).clone());
-            job.start_chore(async move |job| {
+            job.warm_up(async move |job| {
                 if let Some(Ok(_alone)) = shelves.seeded.as_ref().map(|shelf| shelf.tending.try_lock()) {
                     shelves.add_seeded(&job).await?;
                 }

@@ -74,7 +74,7 @@ impl<'a> Subject<'a> {
 }
 
 /// Under today's policy as well as the contract's.
-async fn gate(job: &Job, kind: Kind, step: &Step) -> Result<Gate> {
+pub async fn gate(job: &Job, kind: Kind, step: &Step) -> Result<Gate> {
     let capability = if kind == Kind::Setup { Capability::Setup } else { Capability::Check };
     let no_sandbox = job.engine.sandbox.backend(&job.engine.spawner).await.err();
     let gate = job.settings()?.policy.gate(capability, &step.run, step.network || no_sandbox.is_some())?;

@@ -11,11 +11,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
-use patchwright_core::task::{HoldKind, Task};
-use patchwright_core::{Digest, TaskId};
+use patchwright_core::Digest;
 use patchwright_protocol::Home;
-use tokio::sync::watch;
-use tokio_util::sync::CancellationToken;
 
 use self::shelf::Shelf;
 use crate::machine::{discard, remove_tree};
@@ -31,20 +28,6 @@ pub struct Warmth {
     directory: PathBuf,
     trash: PathBuf,
     shelves: Mutex<HashMap<PathBuf, Arc<Shelf>>>,
-    /// The work in the background, with the task whose approval covers it.
-    chores: watch::Sender<Vec<(TaskId, CancellationToken)>>,
-}
-
-/// Work in the background lasts for as long as this does.
-pub struct Chore {
-    warmth: Arc<Warmth>,
-    pub stop: CancellationToken,
-}
-
-impl Drop for Chore {
-    fn drop(&mut self) {
-        self.warmth.chores.send_modify(|chores| chores.retain(|(_, stop)| *stop != self.stop));
-    }
 }
 
 fn children(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
@@ -58,12 +41,7 @@ fn age(path: &Path) -> Duration {
 
 impl Warmth {
     pub fn new(home: &Home) -> Arc<Self> {
-        Arc::new(Self {
-            directory: home.path().join("warm"),
-            trash: trash_directory(home),
-            shelves: Mutex::default(),
-            chores: watch::Sender::default(),
-        })
+        Arc::new(Self { directory: home.path().join("warm"), trash: trash_directory(home), shelves: Mutex::default() })
     }
 
     fn place(&self, mirror: &Mirror) -> PathBuf {
@@ -78,30 +56,6 @@ impl Warmth {
     fn shelf_at(&self, path: PathBuf) -> Arc<Shelf> {
         let new = || Arc::new(Shelf::new(path.clone(), self.trash.clone()));
         self.shelves.lock().expect("not poisoned").entry(path.clone()).or_insert_with(new).clone()
-    }
-
-    pub fn begin(self: &Arc<Self>, task: &TaskId, stop: CancellationToken) -> Chore {
-        self.chores.send_modify(|chores| chores.push((task.clone(), stop.clone())));
-        Chore { warmth: self.clone(), stop }
-    }
-
-    /// Pausing or cancelling a task stops the commands that it approved, here too.
-    pub fn note(&self, task: &Task) {
-        if task.is_held(HoldKind::Paused) || task.is_held(HoldKind::Cancelled) {
-            self.chores.borrow().iter().filter(|(id, _)| *id == task.id).for_each(|(_, stop)| stop.cancel());
-        }
-    }
-
-    pub fn chores(&self) -> usize {
-        self.chores.borrow().len()
-    }
-
-    pub async fn stop_all(&self) {
-        let are_done = |chores: &Vec<(TaskId, CancellationToken)>| {
-            chores.iter().for_each(|(_, stop)| stop.cancel());
-            chores.is_empty()
-        };
-        let _ = self.chores.subscribe().wait_for(are_done).await;
     }
 
     /// Removes what has not been used within `limit`, and each repository's shelves beyond the newest few.

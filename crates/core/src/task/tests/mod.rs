@@ -221,6 +221,8 @@ impl Bench {
     fn contract(&self) -> Box<Contract> {
         let (timeout, gate) = (Duration::from_secs(60), self.gate.clone());
         Box::new(Contract {
+            folder: String::new(),
+            working_tree: None,
             formatters: vec![],
             services: vec![],
             serve: None,
