@@ -42,6 +42,7 @@ pub struct Colors {
     pub selection: Hsla,
     /// Good, bad and warning for fills. Those that are dark enough to read on white turn muddy when thinned.
     vivid: [Hsla; 3],
+    is_dark: bool,
 }
 
 thread_local! {
@@ -80,6 +81,7 @@ impl Colors {
             veil: color(0x050508).opacity(if is_dark { 0.62 } else { 0.3 }),
             selection: pick(0x5b66d6, 0x2f81ff).opacity(if is_dark { 0.35 } else { 0.17 }),
             vivid: [pick(0x4cc38a, 0x12a150), pick(0xf47174, 0xe5383f), pick(0xeeb64f, 0xf0a000)],
+            is_dark,
         }
     }
 
@@ -93,9 +95,10 @@ impl Colors {
         }
     }
 
-    /// Opaque, so that it keeps its hue on a chosen row.
+    /// Behind text of that tone. On a chosen row, a thin one is muddy in the light and an opaque one is lost in the dark.
     pub fn wash(&self, tone: Tone) -> Hsla {
-        self.page.blend(self.fill(tone).opacity(0.14))
+        let thin = self.fill(tone).opacity(0.14);
+        if self.is_dark { thin } else { self.page.blend(thin) }
     }
 
     pub fn tone(&self, tone: Tone) -> Hsla {
@@ -168,9 +171,9 @@ pub fn markdown() -> TextViewStyle {
         .with_border(ours.line)
         .with_code_background(ours.well)
         .with_code_block(plain().rounded_md())
-        .with_inline_code(HighlightStyle { background_color: Some(ours.line.opacity(0.7)), ..Default::default() })
+        .with_inline_code(HighlightStyle { background_color: Some(ours.text.opacity(0.08)), ..Default::default() })
         .with_table_head(plain().bg(ours.well))
         .with_paragraph_gap(rems(0.6))
         .with_heading(heading)
-        .with_dark(ours.page.l < 0.5)
+        .with_dark(ours.is_dark)
 }

@@ -82,9 +82,9 @@ impl Review {
             .accessibility_label(format!("Viewed {}", patchwright_core::visible::line(&file.change.path)))
             .on_click(cx.listener(move |review, _: &bool, _, cx| _ = review.toggle_viewed(index, cx)));
         let line = h_flex()
-            .h(px(26.))
+            .min_h(px(26.))
             .gap_3()
-            .child(selectable(path).mono().truncate().text_color(if index == self.current {
+            .child(selectable(path).mono().whitespace_normal().text_color(if index == self.current {
                 colors().accent
             } else {
                 colors().text
@@ -92,7 +92,7 @@ impl Review {
             .when(kind.tone != Tone::Plain, |line| line.child(dim(kind.text).flex_none().toned(kind.tone)))
             .child(spacer())
             .children(file.change.lines.filter(|lines| *lines != (0, 0)).map(|(added, removed)| size(added, removed)))
-            .child(viewed);
+            .child(div().flex_none().child(viewed));
         let notes = (!file.notes.is_empty())
             .then(|| dim(file.notes.join(". ") + ".").pb_1().whitespace_normal().toned(Tone::Warning));
         let heading = v_flex().relative().w_full().min_w_0().font_family(theme::SANS);

@@ -173,8 +173,12 @@ impl Render for AppSetup {
             }));
             return step.child(match self.page.clone() {
                 Some(page) => Notice::new(Tone::Accent, IconName::ExternalLink, "Go on in your browser")
-                    .detail(&page)
-                    .way(opens("Open it again", page))
+                    .detail("GitHub asks you to confirm the App there.")
+                    .way(opens("Open it again", page.clone()))
+                    .way(
+                        button("Copy link")
+                            .on_click(move |_, _, cx| cx.write_to_clipboard(ClipboardItem::new_string(page.clone()))),
+                    )
                     .way(cancel),
                 None => Notice::new(Tone::Dim, IconName::CircleDashed, "Asking GitHub…").way(cancel),
             });

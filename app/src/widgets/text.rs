@@ -29,7 +29,7 @@ pub fn label(text: impl AsRef<str>) -> Named {
     named(Role::Label, text.clone()).child(text)
 }
 
-/// One line that is worth copying. Not for what can be pressed, since a drag would do both.
+/// One line that is worth copying. The toolkit cannot select it while it is cut short.
 #[track_caller]
 pub fn selectable(text: impl AsRef<str>) -> Named {
     prose(visible::line(text.as_ref()))

@@ -18,7 +18,7 @@ const TALL: (f32, f32) = (1440., 2600.);
 const PICTURES: &str = "PATCHWRIGHT_PICTURES";
 
 pub struct Console {
-    pub cx: Platform,
+    cx: Platform,
     window: AnyWindowHandle,
     home: patchwright_protocol::Home,
     /// Their ids are random, so snapshots leave them out.
@@ -171,6 +171,10 @@ impl Console {
         self.press("mod-v")
     }
 
+    pub fn copied(&mut self) -> String {
+        self.cx.update(|cx| cx.read_from_clipboard()?.text()).unwrap_or_default()
+    }
+
     #[track_caller]
     pub fn fill(&mut self, field: &str, text: &str) -> &mut Self {
         self.click(field).press("mod-a").paste(text)
@@ -253,7 +257,7 @@ impl Console {
             (r"/var/tmp/pw\w+(/pw-demo-\w+)?", "ROOT"),
             (r"\S+/debug/patchwright\b", "patchwright"),
             (r"127\.0\.0\.1:\d+", "HOST"),
-            (r"\b([0-9a-f]{64}|[0-9a-f]{32}|[0-9a-f]{12}|[0-9a-f]{10})\b", "HASH"),
+            (r"\b([0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32}|[0-9a-f]{12}|[0-9a-f]{10})\b", "HASH"),
             (r"\b(\d+m )?\d+(\.\d)?s\b", "TIME"),
             (r"\b\d+[mhd] ago|just now|\w{3} \d\d \d\d:\d\d:\d\d", "WHEN"),
         ];

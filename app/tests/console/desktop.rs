@@ -66,8 +66,8 @@ fn giving_up_on_the_app_closes_its_page() {
 
     console.click("Create one");
     for way_out in ["Cancel", "Go to the queue"] {
-        let page = console.click("Create on GitHub…").see("Go on in your browser").find("http://*").unwrap();
-        let page = Url::parse(page.label().unwrap()).unwrap();
+        console.click("Create on GitHub…").see("Go on in your browser").click("Copy link");
+        let page = Url::parse(&console.copied()).unwrap();
         assert!(browse("GET", page.as_str(), "").contains("Continue to GitHub"));
         if way_out == "Cancel" {
             console.snapshot_without("app-in-browser", "Label: ").resize((1440., 1400.));

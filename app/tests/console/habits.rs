@@ -162,25 +162,29 @@ fn untrusted_text_loads_nothing_and_shows_where_links_lead() {
     assert!(!console.see("This is not a web address").see("file:///etc/hostname").has("Open in browser"));
 }
 
+fn drag_and_copy(console: &mut Console, name: &str) -> String {
+    let texts = console.see(name).find_all(name);
+    let text = texts.iter().find(|text| text.role() != Some(Role::TreeItem)).unwrap().bounds();
+    let inset = point(px(1.), px(6.));
+    console.with(|window, cx| window.drag(text.origin + inset, text.bottom_right() - inset, cx));
+    console.press("mod-c").copied().trim().into()
+}
+
 fn text_can_be_selected_and_copied() {
-    let stage = Stage::local(&script(vec![("", vec![Step::Say("Worth copying.".into()), write("new.txt", "new\n")])]));
+    // It wraps, since the toolkit cannot select what is cut short.
+    let long = "é".repeat(100);
+    let steps = vec![Step::Say("Worth copying.".into()), write("new.txt", "new\n"), write(&long, "long\n")];
+    let stage = Stage::local(&script(vec![("", steps)]));
     let task = stage.task_at("copy this title", At::AwaitingDeliveryApproval);
     let mut console = Console::open(stage.launch());
-    let copy = |console: &mut Console, name: &str| {
-        let mut texts = console.see(name).find_all(name);
-        texts.retain(|text| text.role() != Some(Role::TreeItem));
-        let text = texts[0].bounds();
-        let at = |x| point(x, text.center().y);
-        console.with(|window, cx| window.drag(at(text.left() + px(1.)), at(text.right() - px(1.)), cx));
-        let copied = console.press("mod-c").cx.update(|cx| cx.read_from_clipboard()?.text());
-        assert_eq!(copied.unwrap_or_default().trim(), name);
-    };
+    let copy = |console: &mut Console, name: &str| assert_eq!(drag_and_copy(console, name), name);
 
     console.click("Awaiting Approval").click("Open task");
     copy(&mut console, "Worth copying.");
     console.click("Changes").see("Viewed new.txt");
     copy(&mut console, "copy this title");
     copy(&mut console, "new.txt");
+    copy(console.resize((900., 900.)), &long);
     console.click("Review delivery").armed("delivery");
     copy(&mut console, &task.branch.unwrap().to_string());
     copy(&mut console, &task.approvals[0].id.to_string());
