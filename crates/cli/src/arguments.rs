@@ -30,6 +30,15 @@ pub struct Arguments {
 pub enum Command {
     /// Take a request, an issue or a pull request to a merge, asking you at each decision
     Run(Request),
+    /// Write a .patchwright.toml from what is detected, and try its commands in the sandbox
+    Init {
+        /// The repository, or a project's folder in it [default: the current directory]
+        #[arg(long, value_name = "PATH", value_hint = ValueHint::DirPath)]
+        repo: Option<PathBuf>,
+        /// Only write it
+        #[arg(long)]
+        no_try: bool,
+    },
     /// Read your repositories from GitHub, for the queue
     Sync(SyncOptions),
     /// List what to do next, and why

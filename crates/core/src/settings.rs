@@ -94,6 +94,8 @@ pub struct RepositorySettings {
     pub agent_network: bool,
     pub mcp_servers: Vec<String>,
     pub sign_off: bool,
+    /// A version or `system` for each tool whose version file is not to count.
+    pub versions: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]

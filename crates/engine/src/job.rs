@@ -111,12 +111,10 @@ impl Job {
     }
 
     pub fn toolchains(&self) -> Result<Toolchains> {
-        Ok(Toolchains::find(
-            &user_home(),
-            self.engine.home.path(),
-            &self.task.request.repository,
-            &self.settings()?.readable,
-        ))
+        let (settings, repository) = (self.settings()?, &self.task.request.repository);
+        let mut found = Toolchains::find(&user_home(), self.engine.home.path(), repository, &settings.readable);
+        found.chosen.clone_from(&settings.repository.versions);
+        Ok(found)
     }
 
     pub async fn reach(&self, remote: &Remote) -> Result<Reach> {

@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::browse::{PullView, TaskCount, TaskQuery, TaskSlice};
 use crate::home::HALT_VARIABLE;
+use crate::init::{SettingsFile, Tryout};
 use crate::queue::{Delivery, Followed, GhVariables, ItemView, Marking, QueuePage, QueueStatus, SyncReport};
 use crate::view::{
     ApprovalView, Collection, EngineStatus, Explanation, FilePatch, Page, Record, RepositoryView, Sheet, TaskDetail,
@@ -131,6 +132,10 @@ calls! {
     /// From the relay. Answered once they are durable.
     Deliver { deliveries: Vec<Delivery> } -> (), REPEATABLE;
 
+    /// Writes a `.patchwright.toml` for the project that holds `directory`, unless it has one.
+    WriteSettings { directory: PathBuf } -> SettingsFile, REPEATABLE;
+    /// Runs that file's commands in the sandbox. They end with the client.
+    TrySettings { path: PathBuf } -> Tryout, ONCE;
     ExplainPolicy { directory: PathBuf, capability: Option<Capability>, subject: String } -> Explanation, REPEATABLE;
     Collect {} -> Vec<Collection>, REPEATABLE;
 

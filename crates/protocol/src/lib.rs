@@ -6,6 +6,7 @@ pub mod browse;
 pub mod call;
 pub mod client;
 pub mod home;
+pub mod init;
 pub mod queue;
 pub mod relay;
 pub mod view;

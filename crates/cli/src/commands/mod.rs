@@ -6,6 +6,7 @@ mod demo;
 mod doctor;
 mod engine;
 pub mod github;
+mod init;
 mod policy;
 pub mod queue;
 mod run;
@@ -24,6 +25,7 @@ use crate::{Context, Result, terminal};
 pub fn dispatch(context: &Context<'_>, command: Command) -> Result<ExitCode> {
     match command {
         Command::Run(request) => run::run(context, request),
+        Command::Init { repo, no_try } => init::init(context, repo, !no_try),
         Command::Sync(options) => sync::sync(context, options),
         Command::Queue(options) => queue::dispatch(context, options),
         Command::Task(command) => task::dispatch(context, command),

@@ -2,7 +2,7 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt::Display;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -11,7 +11,9 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio_util::sync::CancellationToken;
 
 use crate::failure::{Context, Result, cannot};
+use crate::machine::user_home;
 use crate::process::{Environment, Kind, MARK, Spawner, Spec};
+use crate::sandbox::versions::installed::BESIDE_SYSTEM;
 
 /// Nothing may start a program, a daemon or a clean-up behind our back.
 pub const QUIET: [&str; 8] =
@@ -49,8 +51,12 @@ impl Git {
     /// With the operator's environment and settings.
     pub fn at(&self, directory: &Path, kind: Kind) -> Invocation<'_> {
         let is_kept = |name: &str| name != MARK && (!name.starts_with("GIT_") || KEPT_GIT_VARIABLES.contains(&name));
-        let environment: Environment =
+        let mut environment: Environment =
             std::env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_kept)).collect();
+        // Filters, signers and credential helpers may be where a desktop launcher's PATH does not lead.
+        let path = environment.entry("PATH".into()).or_insert("/usr/bin:/bin".into());
+        let more = BESIDE_SYSTEM.map(PathBuf::from).into_iter().chain([user_home().join(".local/bin")]);
+        *path = std::env::join_paths(std::env::split_paths(path).chain(more)).unwrap_or_else(|_| path.clone());
         let arguments = [OsStr::new("-C"), directory.as_os_str()]
             .into_iter()
             .chain(QUIET.map(OsStr::new))

@@ -136,7 +136,13 @@ impl Checkout {
             };
             if !blocking(look).await? {
                 let git = part.git(&supply.repository.git);
-                git.args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", &source.content]).run(what).await?;
+                git.args(["-c", "checkout.workers=0", "read-tree", "--reset", "-u", &source.content])
+                    .run(&what)
+                    .await?;
+                // What was built from another commit must not reach the checks.
+                if self.purpose != Purpose::Work && before.get(&source.path).is_some_and(|was| *was != source.content) {
+                    part.git(&supply.repository.git).args(["clean", "-qfdx"]).run(what).await?;
+                }
             }
         }
 

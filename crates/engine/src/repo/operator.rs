@@ -201,6 +201,10 @@ impl Repository {
                 _ => config.push((key.to_owned(), value.to_owned())),
             }
         }
+        // An agent's sandbox gives root's files another owner, so its git would take each LFS file for changed.
+        if rustix::process::geteuid().is_root() {
+            config.push(("core.checkstat".into(), "minimal".into()));
+        }
         let info = self.path.join(common).join("info");
         let join = |global: PathBuf, own: &str| {
             [global, info.join(own)].map(|path| read_optional(&path).unwrap_or_default()).join(&b'\n')

@@ -59,12 +59,13 @@ pub fn for_commands(toolchains: &Toolchains, home: &Path, backend: Option<&Backe
         environment.extend(inherited(PROXIES.iter().copied()).filter(|(_, value)| !has_password(value)));
     }
     environment.extend(toolchains.managers.iter().map(|(name, directory)| (name.into(), directory.into())));
+    environment.extend(toolchains.variables.iter().map(|(name, value)| (name.into(), value.into())));
     // It keeps test runners out of their watch modes. `NO_COLOR` is not set, since that fails tests of colour.
     environment.insert("CI".into(), "true".into());
     // Bubblewrap gives each jail a /tmp of its own, whose short name suits socket paths.
     let temporary = if matches!(backend, Some(Backend::Bubblewrap(_))) { "/tmp".into() } else { home.join("tmp") };
     environment.extend([
-        ("PATH".into(), env::join_paths(&toolchains.path).unwrap_or_default()),
+        ("PATH".into(), toolchains.search_path()),
         ("HOME".into(), home.into()),
         ("TMPDIR".into(), temporary.into()),
     ]);

@@ -4,6 +4,7 @@ mod bubblewrap;
 pub mod environment;
 mod seatbelt;
 pub mod toolchains;
+pub mod versions;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

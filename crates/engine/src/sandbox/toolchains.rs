@@ -1,5 +1,6 @@
 //! Which of the machine's files a jail may read: programs and their libraries, and no settings or credentials.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -73,8 +74,10 @@ const MANAGERS: &[(&str, &str)] = &[
     ("PYENV_ROOT", ".pyenv"),
     ("RBENV_ROOT", ".rbenv"),
     ("NVM_DIR", ".nvm"),
+    ("NVM_DIR", ".config/nvm"),
     ("VOLTA_HOME", ".volta"),
     ("FNM_DIR", ".local/share/fnm"),
+    ("FNM_DIR", "Library/Application Support/fnm"),
     ("ASDF_DATA_DIR", ".asdf"),
     ("MISE_DATA_DIR", ".local/share/mise"),
     ("UV_PYTHON_INSTALL_DIR", ".local/share/uv/python"),
@@ -87,16 +90,22 @@ pub fn system() -> Vec<PathBuf> {
     SYSTEM.iter().map(PathBuf::from).chain(resolver).collect()
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Toolchains {
-    /// The engine's `PATH`, less what a jail must not see.
+    /// The engine's `PATH` and what a shell adds to it, less what a jail must not see.
     pub path: Vec<PathBuf>,
+    /// Before `path`: the versions that a checkout asks for.
+    pub pinned: Vec<PathBuf>,
+    /// What they need beside that.
+    pub variables: Vec<(&'static str, String)>,
+    /// The operator's `versions`, which win over a checkout's files.
+    pub chosen: BTreeMap<String, String>,
     pub managers: Vec<(&'static str, PathBuf)>,
     pub readable: Vec<PathBuf>,
     /// The operator's home, the engine's state, the operator's checkout and the system's secrets.
     pub hidden: Vec<PathBuf>,
-    user: PathBuf,
-    state: PathBuf,
+    pub(super) user: PathBuf,
+    pub(super) state: PathBuf,
 }
 
 impl Toolchains {
@@ -106,9 +115,16 @@ impl Toolchains {
         let private = [user, state, repository].map(Path::to_owned).into_iter().filter(|path| path.parent().is_some());
         let hidden = private.chain(secrets).filter_map(|path| path.canonicalize().ok()).collect();
         let (user, state) = (user.to_owned(), state.to_owned());
-        let mut found = Self { path: vec![], managers: vec![], readable: system(), hidden, user, state };
+        let mut found = Self { readable: system(), hidden, user, state, ..Self::default() };
 
-        for directory in env::split_paths(&env::var_os("PATH").unwrap_or_default()) {
+        for (variable, default) in MANAGERS {
+            let directory = env::var_os(variable).map_or_else(|| found.user.join(default), PathBuf::from);
+            if found.manager(variable).is_none() && found.allow(&directory) {
+                found.managers.push((variable, directory));
+            }
+        }
+        let given = env::var_os("PATH").unwrap_or_default();
+        for directory in found.shell_path(env::split_paths(&given).filter(|path| path.is_absolute()).collect()) {
             // An activated environment in the operator's checkout would test that code, not the task's.
             let is_of_checkout = directory.starts_with(repository) && repository != found.user;
             if !is_of_checkout && !found.path.contains(&directory) && found.allow_directory_of_programs(&directory) {
@@ -129,12 +145,6 @@ impl Toolchains {
             .iter()
             .filter(|link| link.metadata().is_ok_and(|file| file.mode() & 0o111 != 0))
             .for_each(|link| found.allow_installation(link));
-        for (variable, default) in MANAGERS {
-            let directory = env::var_os(variable).map_or_else(|| found.user.join(default), PathBuf::from);
-            if found.allow(&directory) {
-                found.managers.push((variable, directory));
-            }
-        }
         for path in extra.iter().cloned().chain(super::environment::certificate_paths()) {
             found.allow(&path);
         }
@@ -154,7 +164,7 @@ impl Toolchains {
     }
 
     /// Programs in `X/bin` look for their libraries beside it.
-    fn allow_directory_of_programs(&mut self, directory: &Path) -> bool {
+    pub(super) fn allow_directory_of_programs(&mut self, directory: &Path) -> bool {
         let allowed = self.allow(directory);
         let real = directory.canonicalize().unwrap_or_default();
         if let Some(prefix) = real.parent().filter(|_| allowed && real.ends_with("bin")) {
@@ -173,9 +183,14 @@ impl Toolchains {
         allowed
     }
 
+    /// The value of `PATH`.
+    pub fn search_path(&self) -> std::ffi::OsString {
+        env::join_paths(self.pinned.iter().chain(&self.path)).unwrap_or_default()
+    }
+
     /// Finds a program as a jail would, and makes readable the installation that it links into.
     pub fn locate(&mut self, program: &str) -> Option<PathBuf> {
-        let found = which::which_in(program, env::join_paths(&self.path).ok(), "/").ok()?;
+        let found = which::which_in(program, Some(self.search_path()), "/").ok()?;
         self.allow_installation(&found);
         Some(found)
     }

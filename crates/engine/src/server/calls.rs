@@ -78,6 +78,12 @@ impl Answer for NewTask {
     }
 }
 
+impl Answer for WriteSettings {
+    async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
+        crate::stages::init::write(engine, &self.directory).await
+    }
+}
+
 impl Answer for Propose {
     async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
         let (request, policy, texts) = engine.errand(self).await?;

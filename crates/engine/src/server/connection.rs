@@ -99,7 +99,18 @@ impl Connection {
         self.send(result).await
     }
 
-    async fn dispatch(&mut self, engine: &Engine, request: Result<Request>) -> io::Result<()> {
+    /// Its commands are stopped, and waited for, when the client leaves.
+    async fn try_settings(&mut self, engine: &Arc<Engine>, path: std::path::PathBuf) -> io::Result<()> {
+        let stop = engine.stopping.child_token();
+        let mut work = std::pin::pin!(crate::stages::init::try_out(engine.clone(), path, stop.clone()));
+        let result = tokio::select! {
+            result = &mut work => result,
+            () = async { self.closed().await; stop.cancel() } => work.await,
+        };
+        self.send(result).await
+    }
+
+    async fn dispatch(&mut self, engine: &Arc<Engine>, request: Result<Request>) -> io::Result<()> {
         match request {
             Err(problem) => self.send::<()>(Err(problem)).await,
             Ok(Request::Subscribe(call)) => subscription::feed(engine, self, call).await,
@@ -124,6 +135,8 @@ impl Connection {
             Ok(Request::Decline(call)) => self.answer(engine, call).await,
             Ok(Request::RewordPull(call)) => self.answer(engine, call).await,
             Ok(Request::ExplainPolicy(call)) => self.answer(engine, call).await,
+            Ok(Request::WriteSettings(call)) => self.answer(engine, call).await,
+            Ok(Request::TrySettings(call)) => self.try_settings(engine, call.path).await,
             Ok(Request::Propose(call)) => self.answer(engine, call).await,
             Ok(Request::AddRepository(call)) => self.answer(engine, call).await,
             Ok(Request::ListRepositories(call)) => self.answer(engine, call).await,

@@ -26,7 +26,7 @@ pub async fn assess(job: &Job) -> Result<()> {
     // A missing identity is better found before the agent has worked.
     let ((base, start), _) = tokio::try_join!(starting_point(job), repository.identity())?;
     super::contents::fetch_submodules(job, &base).await?;
-    let mut contract = draft(job, base, start).await?;
+    let mut contract = draft(job, base, start, None).await?;
 
     let (plan, has_uncommitted) = tokio::join!(plan(job, &contract), repository.has_uncommitted_changes());
     let plan = plan?;
@@ -69,13 +69,19 @@ async fn starting_point(job: &Job) -> Result<(CommitId, Option<Change>)> {
     Ok((base, Some(start)))
 }
 
-/// All of the contract but the plan and the risk.
-async fn draft(job: &Job, base: CommitId, start: Option<Change>) -> Result<Contract> {
+/// All of the contract but the plan and the risk. `tried` is the content and path of a file in place of the base's.
+pub async fn draft(
+    job: &Job,
+    base: CommitId,
+    start: Option<Change>,
+    tried: Option<(Vec<u8>, String)>,
+) -> Result<Contract> {
     let (task, settings) = (&job.task, job.settings()?);
     let (own, policy) = (&settings.repository, &settings.policy);
     let (mirror, folder) = (job.mirror(), task.request.folder.clone());
     let survey = mirror.survey(&base, move |files| {
-        let file = project::settings_path(files, &folder).and_then(|path| Some((files.bytes(&path)?, path)));
+        let file =
+            tried.or_else(|| project::settings_path(files, &folder).and_then(|path| Some((files.bytes(&path)?, path))));
         (file, project::detect_for(files, &folder), Sources::of_repository(files), lfs::is_used(files))
     });
     let (file, detected, mut sources, uses_lfs) = survey.await?;

@@ -10,13 +10,14 @@ use patchwright_core::evidence::Confinement;
 use patchwright_core::preview::Launch;
 
 use super::services::Services;
-use crate::failure::Result;
+use crate::failure::{Context, Result};
 use crate::job::{Job, stopped};
 use crate::machine::disk_is_full;
 use crate::process::output::{self, End, Finished};
 use crate::process::{self, Environment, Spec};
 use crate::repo::checkout::Checkout;
 use crate::sandbox::environment;
+use crate::sandbox::versions::shortfall;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Network {
@@ -51,6 +52,9 @@ pub async fn run(
     command: Invocation<'_>,
 ) -> Result<Result<(Finished, Confinement), String>> {
     let (mut toolchains, name) = (job.toolchains()?, command.argv.program());
+    if command.writable.is_none() {
+        toolchains.follow(&checkout.files, command.cwd).or_cannot("choose the tools' versions")?;
+    }
     let directory: PathBuf = checkout.files.join(command.cwd).components().collect();
     // A program in the checkout that is missing is the change's fault, so it is tried, and fails.
     let program = if name.contains('/') && Path::new(name).is_relative() {
@@ -59,9 +63,7 @@ pub async fn run(
         toolchains.locate(name)
     };
     let Some(program) = program else {
-        return Ok(Err(format!(
-            "`{name}` is not installed, or is not on the engine's PATH (`patchwright engine stop` makes it take yours)"
-        )));
+        return Ok(Err(shortfall::not_installed(name)));
     };
     let (backend, why) = match (command.gate, job.engine.sandbox.backend(&job.engine.spawner).await) {
         (Gate::Unconfined { why }, _) | (_, Err(why)) => (None, Some(why)),
@@ -100,7 +102,7 @@ pub async fn run(
         program,
         arguments: command.argv.arguments().iter().map(Into::into).collect(),
         directory,
-        environment: variables,
+        environment: variables.clone(),
         jail: backend.clone().map(|backend| (backend, jail)),
         kind: process::Kind::Untrusted,
     };
@@ -113,7 +115,7 @@ pub async fn run(
         Ok(finished) if backend.is_some_and(|backend| backend.failed_to_start(&finished.output)) => {
             Err(finished.output.trim().into())
         }
-        Ok(finished) => Ok((finished, confinement)),
+        Ok(finished) => shortfall::explain(&variables, &finished.output).map_or(Ok((finished, confinement)), Err),
         Err(error) => Err(format!("`{name}` does not start: {error}")),
     })
 }

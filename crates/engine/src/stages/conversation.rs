@@ -18,7 +18,7 @@ use super::files::{begin, fill};
 use super::recorder::Recorder;
 use crate::agent::running::Running;
 use crate::agent::{self, Fault, Happening, Session, Workspace, prompt};
-use crate::failure::Result;
+use crate::failure::{Context, Result};
 use crate::job::{Job, stopped};
 use crate::repo::checkout::{Checkout, Purpose};
 use crate::sandbox::toolchains::Toolchains;
@@ -85,7 +85,11 @@ impl<'a> Conversation<'a> {
             if role == Role::Implementer { contract.capabilities.clone() } else { Capabilities::default() };
         permit(policy, &choice.name, &capabilities)?;
         let backend = job.engine.sandbox.backend(&job.engine.spawner).await;
-        let toolchains = job.toolchains()?;
+        let mut toolchains = job.toolchains()?;
+        // The others build nothing, and start before their files are there.
+        if role == Role::Implementer {
+            toolchains.follow(&checkout.files, &contract.folder).or_cannot("choose the tools' versions")?;
+        }
         let jail = checkout.jail(&toolchains, capabilities.network);
         let mut workspace = Workspace {
             capabilities,

@@ -13,6 +13,7 @@ mod escalation;
 mod files;
 mod format;
 mod implement;
+pub mod init;
 mod meanwhile;
 mod monitor;
 mod prepare;

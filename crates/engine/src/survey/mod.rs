@@ -8,6 +8,7 @@ pub mod naming;
 pub mod project;
 mod python;
 pub mod risk;
+pub mod template;
 mod workspace;
 
 #[cfg(test)]

@@ -166,5 +166,5 @@ pub fn machine<'a>(mut toolchains: Toolchains, steps: impl Iterator<Item = &'a S
         |path: &Path| path.metadata().map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec())).ok();
     let stamps: Vec<_> = paths.iter().map(|path| (path, stamp(path))).collect();
     let variables = environment::for_commands(&toolchains, Path::new(""), None, false);
-    Digest::of(format!("{stamps:?}{variables:?}{}", env!("CARGO_PKG_VERSION")))
+    Digest::of(format!("{stamps:?}{variables:?}{:?}{}", toolchains.chosen, env!("CARGO_PKG_VERSION")))
 }

@@ -46,7 +46,9 @@ fn provider_variables(codex_home: &Path) -> Vec<String> {
 /// Without arguments.
 fn process(choice: &AgentChoice, workspace: &mut Workspace) -> Result<Spec> {
     let toolchains = &mut workspace.toolchains;
-    let known = toolchains.readable.len();
+    // Codex's launcher needs the operator's node. Only its commands get the repository's.
+    toolchains.pinned.clear();
+    let (known, path) = (toolchains.readable.len(), toolchains.search_path());
     let program = toolchains.locate(choice.command.program()).ok_or_else(|| trouble::missing(choice))?;
     let package = program.canonicalize().ok().and_then(|real| Some(real.ancestors().nth(2)?.to_owned()));
     let package = package.filter(|directory| directory.join("codex-package.json").exists());
@@ -64,6 +66,7 @@ fn process(choice: &AgentChoice, workspace: &mut Workspace) -> Result<Spec> {
     environment.extend(inherited(
         SIGN_IN_VARIABLES.iter().chain(PROXIES).copied().chain(keys.iter().chain(&choice.env).map(String::as_str)),
     ));
+    environment.insert("PATH".into(), path);
     // Codex itself must not read settings from the home that its commands can write.
     environment.extend([("HOME".into(), user_home().into()), ("CODEX_HOME".into(), home.clone().into())]);
 
