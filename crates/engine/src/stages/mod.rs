@@ -17,6 +17,7 @@ pub mod init;
 mod meanwhile;
 mod monitor;
 mod prepare;
+mod presets;
 mod proof;
 mod publish;
 mod recorder;
