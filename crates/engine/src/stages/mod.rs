@@ -14,6 +14,7 @@ mod files;
 mod format;
 pub mod hands;
 mod implement;
+pub mod init;
 mod meanwhile;
 mod monitor;
 mod prepare;
