@@ -60,7 +60,7 @@ pub async fn write(engine: &Engine, directory: &Path) -> Result<SettingsFile> {
 /// Runs the commands of the file as it is on disk, on the base commit. It stops at a halt, and with `stop`.
 pub async fn try_out(engine: Arc<Engine>, path: PathBuf, stop: CancellationToken) -> Result<Tryout> {
     let id = TaskId::from_random(random());
-    let _chore = engine.warmth.begin(&id, stop.clone());
+    let _chore = engine.chores.begin(&id, crate::chores::Kind::Warming, stop.clone());
     engine.refuse_if_halted()?;
     let directory = path.parent().unwrap_or(&path);
     let (repository, base_branch, base) = base_of(&engine, directory).await?;
