@@ -155,7 +155,9 @@ fn a_check_has_a_time_limit_bounded_output_and_no_survivors() {
         let task = world.fixing();
 
         assert_has(&task.stops_as("failed"), "\"hangs\" timed out");
-        assert_eq!(task.evidence(), ["leaves passed", "floods passed", "hangs timedOut"]);
+        let mut evidence = task.evidence();
+        evidence.sort();
+        assert_eq!(evidence, ["floods passed", "hangs timedOut", "leaves passed"]);
         let log = task.log();
         assert!(
             log.contains("│ LOCKED")
