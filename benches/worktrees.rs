@@ -57,7 +57,15 @@ fn ready_worktree() -> bool {
     let world = World::new();
     world.git(&["config", "gc.auto", "0"]);
     let path = |number: usize| format!("src/{}/{}/{number}.txt", number % 50, number / 50 % 40);
-    (0..FILES).for_each(|number| write(&world.repo.join(path(number)), &format!("line {number}\n").repeat(100)));
+    // Pieces of our own source, of 8 KB on average.
+    let source = include_str!("../crates/core/src/remote.rs").repeat(3);
+    let content = |number: usize| {
+        format!(
+            "{number}\n{}",
+            String::from_utf8_lossy(&source.as_bytes()[number * 7 % 10_000..][..number * 31 % 16_000])
+        )
+    };
+    (0..FILES).for_each(|number| write(&world.repo.join(path(number)), &content(number)));
     world.commit(&[]);
     world.git(&["gc", "--quiet"]);
     world.add_agent("idle", &script(vec![running("sleep 3600")]));

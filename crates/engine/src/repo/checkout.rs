@@ -126,6 +126,12 @@ impl Checkout {
         switch.run(format!("check out {}", commit.short())).await.map(drop)
     }
 
+    /// For one that holds exactly `from`: it looks only at the files that differ. It fails if anything is in their way.
+    pub async fn advance(&self, git: &Git, from: &CommitId, to: &CommitId) -> bool {
+        let switch = self.git(git).args(["read-tree", "-m", "-u", from.as_str(), to.as_str()]);
+        switch.output().await.is_ok_and(|output| output.code == Some(0))
+    }
+
     /// Makes git trust its index after files were written or copied. Only for a checkout without filters.
     pub async fn settle(&self, git: &Git) -> Result<()> {
         self.git(git).args(["update-index", "-q", "--refresh"]).run("read a checkout").await.map(drop)

@@ -201,11 +201,12 @@ impl Mirror {
 
 /// The files of one commit.
 pub trait Files {
+    /// In order.
     fn paths(&self) -> &[String];
     fn bytes(&self, path: &str) -> Option<Vec<u8>>;
 
     fn has(&self, path: &str) -> bool {
-        self.paths().iter().any(|known| known == path)
+        self.paths().binary_search_by(|known| known.as_str().cmp(path)).is_ok()
     }
 
     /// Empty if there is no such file.
@@ -249,16 +250,21 @@ impl Files for TreeFiles<'_> {
 
 /// `Tree::walk` gives up on a directory whose name is not UTF-8.
 fn list(objects: &Objects, tree: &git2::Tree<'_>) -> Result<Vec<String>, git2::Error> {
-    let (mut queue, mut paths) = (vec![(tree.clone(), String::new())], vec![]);
-    while let Some((tree, prefix)) = queue.pop() {
-        for entry in &tree {
-            let path = format!("{prefix}{}", text(entry.name_bytes()));
-            match entry.kind() {
-                Some(git2::ObjectType::Tree) => queue.push((objects.find_tree(entry.id())?, path + "/")),
-                _ => paths.push(path),
-            }
+    let (mut open, mut paths) = (vec![(tree.clone(), 0, String::new())], vec![]);
+    while let Some((tree, next, prefix)) = open.last_mut() {
+        let Some((id, kind, path)) = tree.get(*next).map(|entry| {
+            (entry.id(), entry.kind(), [prefix.as_str(), &*String::from_utf8_lossy(entry.name_bytes())].concat())
+        }) else {
+            open.pop();
+            continue;
+        };
+        *next += 1;
+        match kind {
+            Some(git2::ObjectType::Tree) => open.push((objects.find_tree(id)?, 0, path + "/")),
+            _ => paths.push(path),
         }
     }
+    // Git's order is this one already, but for such names.
     paths.sort();
     Ok(paths)
 }

@@ -137,6 +137,13 @@ impl Repository {
         directory.strip_prefix(&self.path).ok().and_then(Path::to_str).unwrap_or_default().into()
     }
 
+    /// From about 20,000 files.
+    pub fn is_large(&self) -> bool {
+        let index =
+            git2::Repository::open(&self.path).ok().and_then(|objects| objects.path().join("index").metadata().ok());
+        index.is_some_and(|index| index.len() > 2 << 20)
+    }
+
     pub async fn has_uncommitted_changes(&self) -> bool {
         let status = self.git().args(["status", "--porcelain", "--ignore-submodules"]).run(self.reading()).await;
         status.is_ok_and(|changes| !changes.is_empty())

@@ -28,7 +28,10 @@ pub async fn assess(job: &Job) -> Result<()> {
     super::contents::fetch_submodules(job, &base).await?;
     let mut contract = draft(job, base, start, None).await?;
 
-    let (plan, has_uncommitted) = tokio::join!(plan(job, &contract), repository.has_uncommitted_changes());
+    // In a large checkout, looking takes longer than all the rest, unless there is a plan to wait for anyway.
+    let looks = request.plan || !repository.is_large();
+    let has_uncommitted = async { if looks { Some(repository.has_uncommitted_changes().await) } else { None } };
+    let (plan, has_uncommitted) = tokio::join!(plan(job, &contract), has_uncommitted);
     let plan = plan?;
     let text = plan.as_ref().map(Text::json);
     contract.plan = text.as_ref().map(Text::digest);
@@ -41,8 +44,13 @@ pub async fn assess(job: &Job) -> Result<()> {
             .risk
             .raise(RiskLevel::High, "its author has no write access, and their code will run in setup and the checks");
     }
-    if has_uncommitted && request.working_tree.is_none() {
-        contract.risk.raise(RiskLevel::Low, "your checkout has uncommitted changes, which the task does not see");
+    match has_uncommitted {
+        _ if request.working_tree.is_some() => {}
+        Some(true) => {
+            contract.risk.raise(RiskLevel::Low, "your checkout has uncommitted changes, which the task does not see")
+        }
+        Some(false) => {}
+        None => contract.risk.raise(RiskLevel::Low, "the task does not see any uncommitted changes in your checkout"),
     }
     job.report_with(Report::Assessed(Box::new(contract)), text.into_iter().collect()).await.map(drop)
 }

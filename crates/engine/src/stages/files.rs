@@ -99,7 +99,12 @@ pub async fn begin(
 
 pub async fn fill(job: &Job, checkout: &Checkout, commit: &CommitId, begun: &Begun) -> Result<()> {
     job.activity(&format!("Checking out {}", commit.short()));
-    if begun.label.as_ref().is_none_or(|label| label.commit != *commit) {
+    let is_there = match &begun.label {
+        Some(label) if label.commit == *commit => true,
+        Some(label) => !begun.has_filters && checkout.advance(&job.engine.git(&job.stop), &label.commit, commit).await,
+        None => false,
+    };
+    if !is_there {
         switch(job, checkout, commit, begun.has_filters).await?;
     }
     if checkout.purpose == Purpose::Work && begun.label.is_none() && !begun.has_filters {

@@ -18,7 +18,10 @@ mod sample {
     pub struct Sample(Vec<String>, Vec<String>);
 
     pub fn files(files: &[(&str, &str)]) -> Sample {
-        let (paths, contents) = files.iter().map(|(path, content)| (path.to_string(), content.to_string())).unzip();
+        let (paths, contents) = std::collections::BTreeMap::from_iter(files.iter().copied())
+            .into_iter()
+            .map(|(path, content)| (path.to_string(), content.to_string()))
+            .unzip();
         Sample(paths, contents)
     }
 
