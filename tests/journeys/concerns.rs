@@ -83,8 +83,10 @@ fn the_operator_can_mark_one_secret_harmless_and_one_that_was_there_before_stops
 
     let reason = task.stops_as("blocked");
     assert!(reason.contains("fixture.txt, line 2") && !reason.contains("old.txt"), "{reason}");
-    let setting = reason.lines().find_map(|line| line.split_once("config.toml: ")).unwrap().1;
-    world.set("config.toml", &format!("{setting}\n{}", read(world.state.join("config.toml"))));
+    let command = reason.split('`').find(|part| part.starts_with("patchwright harmless")).unwrap();
+    let refusal = world.refusal(&["harmless", &token()]);
+    assert!(refusal.contains("not a secret's fingerprint") && !refusal.contains(&token()));
+    world.screen(&Vec::from_iter(command.split(' ').skip(1)));
     task.run("resume", &[]);
 
     assert_has(&task.sheet(), "a secret that you have marked harmless: fixture.txt");

@@ -61,6 +61,12 @@ pub enum Command {
         #[arg(long)]
         release: bool,
     },
+    /// Let a token or a key that blocks a delivery go out
+    Harmless {
+        /// As the blocked task gives it
+        #[arg(required = true, value_name = "FINGERPRINT")]
+        fingerprints: Vec<String>,
+    },
     /// Remove the worktrees of tasks that are merged and clean
     Gc,
     /// See which rule decides

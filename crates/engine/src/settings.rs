@@ -29,6 +29,21 @@ pub fn read_config(home: &Home) -> Result<Config> {
     toml_file::parse("config.toml", &read_optional(&home.config()).or_cannot("read config.toml")?)
 }
 
+/// It keeps the file's comments. The file is replaced whole or not at all, also through a link into a dotfiles repository.
+pub fn edit_config(home: &Home, edit: impl FnOnce(&mut toml_edit::DocumentMut)) -> Result<()> {
+    let (path, what) = (home.config(), "change config.toml");
+    let text = String::from_utf8(read_optional(&path).or_cannot(what)?).or_cannot(what)?;
+    let mut config: toml_edit::DocumentMut = text.parse().or_cannot(what)?;
+    edit(&mut config);
+    let real = path.canonicalize().unwrap_or(path);
+    let unfinished = real.with_extension("toml.new");
+    let keep_mode = |()| real.metadata().map_or(Ok(()), |old| std::fs::set_permissions(&unfinished, old.permissions()));
+    std::fs::write(&unfinished, config.to_string())
+        .and_then(keep_mode)
+        .and_then(|()| std::fs::rename(&unfinished, &real))
+        .or_cannot(what)
+}
+
 impl Settings {
     pub fn load(home: &Home, repository: &Path) -> Result<Self> {
         let read = |path: PathBuf| read_optional(&path).or_cannot(format!("read {}", path.display()));

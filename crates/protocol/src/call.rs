@@ -141,6 +141,8 @@ calls! {
     /// Runs that file's commands in the sandbox. They end with the client.
     TrySettings { path: PathBuf } -> Tryout, ONCE;
     ExplainPolicy { directory: PathBuf, capability: Option<Capability>, subject: String } -> Explanation, REPEATABLE;
+    /// Lets secrets with these fingerprints be delivered. Answered with all that may be.
+    MarkHarmless { fingerprints: Vec<String> } -> Vec<String>, REPEATABLE;
     Collect {} -> Vec<Collection>, REPEATABLE;
 
     /// Every event after a sequence number, then each new one. It takes over the connection.

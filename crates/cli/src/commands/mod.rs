@@ -35,6 +35,7 @@ pub fn dispatch(context: &Context<'_>, command: Command) -> Result<ExitCode> {
         Command::Engine(command) => engine::dispatch(context, command),
         Command::Github(command) => github::dispatch(context, command),
         Command::Repo(command) => github::repo(context, command),
+        Command::Harmless { fingerprints } => upkeep::harmless(context, fingerprints),
         Command::Gc => upkeep::gc(context),
         Command::Audit(AuditCommand::Verify) => upkeep::audit(context),
         Command::Policy(PolicyCommand::Explain { capability, subject, repo }) => {

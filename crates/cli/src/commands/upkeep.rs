@@ -1,10 +1,10 @@
-//! `gc` and `audit verify`.
+//! `gc`, `harmless` and `audit verify`.
 
 use std::process::ExitCode;
 
 use patchwright_core::problem::counted;
 use patchwright_protocol::Home;
-use patchwright_protocol::call::Collect;
+use patchwright_protocol::call::{Collect, MarkHarmless};
 use patchwright_protocol::view::Collection;
 
 use crate::show::document::{Document, bold, dim, good, plain};
@@ -22,6 +22,15 @@ pub fn gc(context: &Context<'_>) -> Result<ExitCode> {
         };
         document.table(None, collections.iter().map(row).collect());
         document
+    }))
+}
+
+pub fn harmless(context: &Context<'_>, fingerprints: Vec<String>) -> Result<ExitCode> {
+    Ok(context.print(&context.client()?.call(MarkHarmless { fingerprints })?, |all| {
+        Document::of([plain(format!(
+            "config.toml now lists {}. Resume the task.",
+            counted(all.len(), "harmless secret")
+        ))])
     }))
 }
 

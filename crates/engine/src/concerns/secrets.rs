@@ -5,10 +5,14 @@ use std::collections::{BTreeMap, HashSet};
 use patchwright_core::problem::some_of;
 use patchwright_core::redact::{redact, secrets};
 use patchwright_core::{CommitId, Digest, Problem};
+use patchwright_protocol::Home;
 
 use crate::failure::Result;
 use crate::repo::mirror::Mirror;
 use crate::repo::versions::Versions;
+use crate::settings::{edit_config, read_config};
+
+const MOST_NAMED: usize = 10;
 
 /// Both by fingerprint.
 #[derive(Default)]
@@ -27,6 +31,24 @@ fn add(found: &mut Found, commit: &CommitId, file: &Versions) {
         let place = format!("{}, line {}, in {}", redact(&file.path), secret.line, commit.short());
         found.new.insert(print(secret.text), (commit.clone(), place, secret.is_certain));
     }
+}
+
+/// Adds them to `harmless_secrets` in `config.toml`, and returns that list.
+pub fn mark_harmless(home: &Home, fingerprints: Vec<String>) -> Result<Vec<String>> {
+    let length = Digest::of("").short().len();
+    // Not quoted, since it may be the secret itself.
+    if fingerprints.iter().any(|print| print.len() != length || !print.bytes().all(|byte| byte.is_ascii_hexdigit())) {
+        return Err(Problem::new(
+            "that is not a secret's fingerprint",
+            "`patchwright task show ID` gives the command for a blocked task",
+        ));
+    }
+    let mut all = read_config(home)?.harmless_secrets;
+    for print in fingerprints {
+        all.extend((!all.contains(&print)).then_some(print));
+    }
+    edit_config(home, |config| config["harmless_secrets"] = toml_edit::value(toml_edit::Array::from_iter(&all)))?;
+    Ok(all)
 }
 
 /// Refuses a token or a private key, unless its fingerprint is among the `harmless`. Returns the flags for the rest.
@@ -55,11 +77,11 @@ pub async fn screen(mirror: &Mirror, commits: Vec<CommitId>, harmless: &[String]
     if !prints.is_empty() {
         let message = format!(
             "a commit holds a token or a private key: {}",
-            places.iter().take(10).map(|it| it.as_str()).collect::<Vec<_>>().join("; ")
+            places.iter().take(MOST_NAMED).map(|it| it.as_str()).collect::<Vec<_>>().join("; ")
         );
         let hint = format!(
-            "have it taken out of that commit\nif it is harmless, put this at the top of config.toml: harmless_secrets = {:?}",
-            harmless.iter().chain(prints).collect::<Vec<_>>()
+            "have it taken out of that commit\nif it may be delivered, `patchwright harmless {}` marks it so",
+            Vec::from_iter(prints.into_iter().take(MOST_NAMED).map(String::as_str)).join(" ")
         );
         return Err(Problem::new(message, hint));
     }

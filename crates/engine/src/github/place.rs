@@ -11,9 +11,9 @@ use patchwright_protocol::view::RepositoryView;
 
 use crate::engine::Engine;
 use crate::failure::{Context, Result};
-use crate::machine::{read_optional, user_home};
+use crate::machine::user_home;
 use crate::repo::operator::Repository;
-use crate::settings::{Settings, read_config};
+use crate::settings::{Settings, edit_config, read_config};
 
 /// A checkout's remotes that could be on GitHub: `upstream` first, then `origin`.
 pub fn remotes(checkout: &Path) -> Vec<(String, Address)> {
@@ -109,30 +109,20 @@ impl Engine {
         address: &Address,
         values: impl IntoIterator<Item = (&'a str, Option<toml_edit::Value>)>,
     ) -> Result<()> {
-        let (path, what) = (self.home.config(), "change config.toml");
         let is_it =
             |key: &String| key.parse().is_ok_and(|known: Address| known.is_repository(&address.host, &address.name));
         let key = read_config(&self.home)?.github.into_keys().find(is_it).unwrap_or(address.key());
-        let text = String::from_utf8(read_optional(&path).or_cannot(what)?).or_cannot(what)?;
-        let mut config: toml_edit::DocumentMut = text.parse().or_cannot(what)?;
-        let all = config.entry("github").or_insert_with(toml_edit::table);
-        all.as_table_mut().into_iter().for_each(|table| table.set_implicit(true));
-        let own = all[&key].or_insert(toml_edit::table());
-        for (key, value) in values {
-            match value {
-                Some(value) => own[key] = toml_edit::value(value),
-                None => drop(own.as_table_like_mut().map(|table| table.remove(key))),
+        edit_config(&self.home, |config| {
+            let all = config.entry("github").or_insert_with(toml_edit::table);
+            all.as_table_mut().into_iter().for_each(|table| table.set_implicit(true));
+            let own = all[&key].or_insert(toml_edit::table());
+            for (key, value) in values {
+                match value {
+                    Some(value) => own[key] = toml_edit::value(value),
+                    None => drop(own.as_table_like_mut().map(|table| table.remove(key))),
+                }
             }
-        }
-        // Whole or not at all, and through a link into a dotfiles repository.
-        let (real, new) = (path.canonicalize().unwrap_or(path), config.to_string());
-        let unfinished = real.with_extension("toml.new");
-        let keep_mode =
-            |()| real.metadata().map_or(Ok(()), |old| std::fs::set_permissions(&unfinished, old.permissions()));
-        std::fs::write(&unfinished, new)
-            .and_then(keep_mode)
-            .and_then(|()| std::fs::rename(&unfinished, &real))
-            .or_cannot(what)
+        })
     }
 
     /// Those in `config.toml`, and the one that `directory` is a clone of if anything is set up for it.

@@ -297,6 +297,12 @@ impl Answer for ExplainPolicy {
     }
 }
 
+impl Answer for MarkHarmless {
+    async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
+        crate::concerns::secrets::mark_harmless(&engine.home, self.fingerprints)
+    }
+}
+
 impl Answer for Collect {
     async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
         crate::gc::collect(engine).await

@@ -153,6 +153,7 @@ impl Connection {
             Ok(Request::ListPresets(call)) => self.answer(engine, call).await,
             Ok(Request::ListFollowed(call)) => self.answer(engine, call).await,
             Ok(Request::Deliver(call)) => self.answer(engine, call).await,
+            Ok(Request::MarkHarmless(call)) => self.answer(engine, call).await,
             Ok(Request::Collect(call)) => self.answer(engine, call).await,
         }
     }

@@ -89,7 +89,9 @@ impl Shelves {
 
     async fn copy_seed(&self, job: &Job, shelf: &Shelf, checkout: &Checkout) -> Result<Option<Label>> {
         let _in_use = shelf.seeding.read().await;
-        let Some((seed, label)) = shelf.seed() else { return Ok(None) };
+        let Some((seed, label)) = shelf.seed().filter(|(_, label)| shelf.has_room_for(label.bytes)) else {
+            return Ok(None);
+        };
         job.activity("Copying the base's build");
         copy(job, &seed, &checkout.root).await?;
         if !self.has_filters {
@@ -117,7 +119,7 @@ impl Shelves {
     /// For the holder of the shelf's `tending`.
     pub async fn add_seeded(&self, job: &Job) -> Result<()> {
         let Some(shelf) = &self.seeded else { return Ok(()) };
-        while shelf.spares() < SPARES && shelf.seed().is_some_and(|(_, label)| shelf.has_room_for(label.bytes)) {
+        while shelf.spares() < SPARES && shelf.seed().is_some() {
             let draft = job.checkout(Purpose::Check).at(shelf.draft()?, Purpose::Check);
             let Some(label) = self.copy_seed(job, shelf, &draft).await.inspect_err(|_| shelf.tidy())? else { break };
             shelf.add_spare(&draft.root, &label)?;
