@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use patchwright_core::network::address;
 use rcgen::{
     BasicConstraints, CertificateParams, CertifiedIssuer, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
     KeyUsagePurpose,
@@ -89,7 +90,9 @@ impl Authority {
     }
 
     pub fn acceptor(&self, host: &str) -> Result<TlsAcceptor, Fault> {
-        let mut parameters = parameters("A private registry", vec![host.trim_matches(['[', ']']).into()])?;
+        // Behind a proxy, Node.js checks a host that is an address against "localhost".
+        let names = [host.trim_matches(['[', ']'])].into_iter().chain(address(host).map(|_| "localhost"));
+        let mut parameters = parameters("A private registry", names.map(String::from).collect())?;
         parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         // Python's strict checks want it.
         parameters.use_authority_key_identifier_extension = true;

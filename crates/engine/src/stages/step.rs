@@ -109,7 +109,10 @@ pub async fn attempt(job: &Job, subject: &Subject<'_>, kind: Kind, step: &Step) 
     };
     let (finished, confinement) = match run(job, subject.checkout, subject.commit, command).await? {
         Ok(ran) => ran,
-        Err(reason) => return Ok(Evidence { reason: Some(reason), ..unrun }.into()),
+        Err(reason) => {
+            let reason = subject.copies.into_iter().fold(reason, |text, copies| copies.redact(text));
+            return Ok(Evidence { reason: Some(reason), ..unrun }.into());
+        }
     };
     let (status, exit_code) = match finished.end {
         End::Exited(Some(0)) => (Status::Passed, Some(0)),
