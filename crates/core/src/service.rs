@@ -180,6 +180,10 @@ impl TryFrom<Written> for ProposedService {
 }
 
 impl ProposedService {
+    pub fn cwd_mut(&mut self) -> &mut String {
+        &mut self.0.cwd
+    }
+
     pub fn admit(self, policy: &Policy, origin: Origin) -> Result<Service, Problem> {
         Ok(Service { origin, gate: self.0.gate_under(policy)?, ..self.0 })
     }

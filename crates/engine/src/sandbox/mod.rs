@@ -6,6 +6,7 @@ pub mod environment;
 pub mod ports;
 mod seatbelt;
 pub mod toolchains;
+pub mod versions;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;

@@ -22,6 +22,7 @@ use crate::proxy::{self, Proxy};
 use crate::repo::checkout::Checkout;
 use crate::sandbox::environment;
 use crate::sandbox::ports::{Endpoint, Wiring, free_port, has_own_loopback, unused};
+use crate::sandbox::versions::shortfall;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Network {
@@ -98,6 +99,9 @@ pub async fn prepare(
     command: &Invocation<'_>,
 ) -> Result<Result<Prepared, String>> {
     let (mut toolchains, name) = (job.toolchains()?, command.argv.program());
+    if command.writable.is_none() {
+        toolchains.follow(&checkout.files, command.cwd).or_cannot("choose the tools' versions")?;
+    }
     let directory: PathBuf = checkout.files.join(command.cwd).components().collect();
     // A program in the checkout that is missing is the change's fault, so it is tried, and fails.
     let program = if name.contains('/') && Path::new(name).is_relative() {
@@ -106,9 +110,7 @@ pub async fn prepare(
         toolchains.locate(name)
     };
     let Some(program) = program else {
-        return Ok(Err(format!(
-            "`{name}` is not installed, or is not on the engine's PATH (`patchwright engine stop` makes it take yours)"
-        )));
+        return Ok(Err(shortfall::not_installed(name)));
     };
     let (backend, why) = match (command.gate.clone(), job.engine.sandbox.backend(&job.engine.spawner).await) {
         (Gate::Unconfined { why }, _) | (_, Err(why)) => (None, Some(why)),
@@ -220,5 +222,5 @@ async fn attempt(
     {
         return Ok(Err(casualty));
     }
-    Ok(Ok(finished))
+    Ok(shortfall::explain(&spec.environment, &finished.output).map_or(Ok(finished), Err))
 }

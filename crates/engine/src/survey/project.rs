@@ -3,6 +3,7 @@
 use patchwright_core::Problem;
 use patchwright_core::globs::Globs;
 use patchwright_core::recipe::{Proposed, REPOSITORY_FILE, RepositoryFile};
+use patchwright_core::service::ProposedService;
 use patchwright_core::toml_file;
 
 use super::detect::{Detected, detect};
@@ -47,7 +48,8 @@ pub fn read_settings(path: &str, bytes: &[u8]) -> Result<RepositoryFile, Problem
         list.iter_mut().try_for_each(|command| move_into(&folder, command))?;
     }
     file.serve.iter_mut().try_for_each(|command| move_into(&folder, command))?;
-    file.cache.iter_mut().for_each(|path| *path = join(&folder, path));
+    let services = file.service.iter_mut().flatten().map(ProposedService::cwd_mut);
+    file.cache.iter_mut().chain(services).for_each(|path| *path = join(&folder, path));
     Ok(file)
 }
 
