@@ -14,7 +14,7 @@ fn check(script: &str) -> String {
 /// Answers each connection with its first argument, and exits when it is told "die".
 const SERVER: &str = r#"use IO::Socket::INET; $| = 1;
 my ($word, $port, $lock) = @ARGV;
-if ($lock) { open(LOCK, $lock); flock(LOCK, 2) or die }
+if ($lock) { open(LOCK, $lock); flock(LOCK, 1) or die }
 my $server = IO::Socket::INET->new(LocalAddr => "127.0.0.1:$port", Listen => 9, ReuseAddr => 1) or die;
 while (my $client = $server->accept) {
     if (<$client> =~ /die/) { print "LAST-WORDS\n"; exit 3 }
