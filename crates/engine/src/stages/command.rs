@@ -145,7 +145,7 @@ pub async fn prepare(
     if is_listed || command.writable.is_none() {
         let registries = Registries::of_operator(Some(&job.task.request.repository));
         registries.furnish(&checkout.scratch());
-        spec.environment.extend(registries.variables.iter().map(|(name, value)| (name.into(), value.into())));
+        spec.environment.extend(registries.variables());
         if is_listed {
             proxy = Some(Proxy::attach(job, registries, &wiring, &mut spec).await?);
         }

@@ -20,6 +20,7 @@ use crate::agent::running::Running;
 use crate::agent::{self, Fault, Happening, Session, Workspace, prompt};
 use crate::failure::{Context, Result};
 use crate::job::{Job, stopped};
+use crate::proxy::registries::Registries;
 use crate::repo::checkout::{Checkout, Purpose};
 use crate::sandbox::toolchains::Toolchains;
 use crate::sandbox::{Backend, Jail, environment};
@@ -57,8 +58,9 @@ pub fn workspace(
     budget: Budget,
 ) -> Workspace {
     let outer = backend.filter(Backend::nests);
-    let environment =
+    let mut environment =
         environment::for_commands(&toolchains, &jail.seen(scratch, outer.as_ref()), outer.as_ref(), jail.network);
+    environment.extend(Registries::of_operator(None).variables());
     Workspace {
         directory: directory.into(),
         jail,

@@ -19,9 +19,12 @@ use url::Url;
 
 use super::credentials::{Credential, basic};
 use crate::machine::user_home;
+use crate::process::Environment;
 
 /// Stands where a tool refuses to work without a token. The proxy puts the real one in its place.
 const PLACEHOLDER: &str = "lent-by-patchwright";
+
+const LONGEST_VALUE: usize = 16 << 10;
 
 /// Each holds URLs, perhaps several.
 const URL_VARIABLES: &[&str] = &[
@@ -78,10 +81,13 @@ impl Operator {
 
     /// Resolves `${NAME}` and `${NAME:-default}`. Absent if one has no value.
     fn expand(&self, text: &str) -> Option<String> {
-        let Some((before, (inner, after))) = references(text) else { return Some(text.into()) };
-        let (name, default) = inner.split_once('-').map_or((inner, None), |(name, default)| (name, Some(default)));
-        let value = self.variable(name.trim_end_matches([':', '?'])).or(default)?;
-        Some(format!("{before}{value}{}", self.expand(after)?))
+        let (mut expanded, mut rest) = (String::new(), text);
+        while let Some((before, (inner, after))) = references(rest) {
+            let (name, default) = inner.split_once('-').map_or((inner, None), |(name, default)| (name, Some(default)));
+            expanded.extend([before, self.variable(name.trim_end_matches([':', '?'])).or(default)?]);
+            rest = Some(after).filter(|_| expanded.len() <= LONGEST_VALUE)?;
+        }
+        Some(expanded + rest)
     }
 }
 
@@ -97,7 +103,7 @@ pub struct Registries {
     logins: Vec<netrc::Login>,
     /// For the command's home, by their paths in it. An empty one is not wanted.
     files: BTreeMap<&'static str, String>,
-    pub variables: BTreeMap<String, String>,
+    variables: BTreeMap<String, String>,
     /// Files of authorities that the mirrors' certificates may come from.
     pub certificates: Vec<PathBuf>,
 }
@@ -163,6 +169,10 @@ impl Registries {
         let is_of_secret =
             |name: &&str| ["TOKEN", "AUTH", "PASS", "KEY", "SECRET", "_PAT"].iter().any(|word| name.contains(word));
         self.variables.extend(name.filter(is_of_secret).map(|name| (name.into(), PLACEHOLDER.into())));
+    }
+
+    pub fn variables(&self) -> Environment {
+        self.variables.iter().map(|(name, value)| (name.into(), value.into())).collect()
     }
 
     /// Those beside the public registries.
