@@ -95,7 +95,7 @@ impl Repository {
                 "resolve them first",
             ));
         }
-        let staged: TreeId = git().args(["write-tree"]).run(&what).await?.try_into()?;
+        let staged: TreeId = git().args(["write-tree", "--missing-ok"]).run(&what).await?.try_into()?;
         let litter = LITTER.lines().map(|name| format!("--exclude={name}"));
         let untracked =
             git().args(["ls-files", "-z", "--others", "--exclude-standard"]).args(litter).run(&what).await?;
@@ -109,7 +109,7 @@ impl Repository {
                 return Err(cannot(what, output.stderr));
             }
         }
-        let files: TreeId = git().args(["write-tree"]).run(&what).await?.try_into()?;
+        let files: TreeId = git().args(["write-tree", "--missing-ok"]).run(&what).await?.try_into()?;
 
         let (trees, target) = ([staged.clone(), files.clone()], mirror.path().to_owned());
         let keep = mirror.with("copy your uncommitted work", move |objects| {

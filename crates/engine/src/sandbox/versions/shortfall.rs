@@ -23,7 +23,7 @@ static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What the managers say, and the way out.
-static COMPLAINTS: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
+static COMPLAINTS: LazyLock<[(Regex, &str); 6]> = LazyLock::new(|| {
     [
         (
             r"error: (toolchain '\S+' is not installed|rustup could not choose a version of \S+)",
@@ -35,6 +35,11 @@ static COMPLAINTS: LazyLock<[(Regex, &str); 5]> = LazyLock::new(|| {
         (
             r"Error: (Cannot find matching keyid)",
             "corepack is too old for the registry's keys: `npm install --global corepack`",
+        ),
+        (
+            r"Error: (No compatible signature found in package metadata)",
+            "your npm mirror gives corepack no signatures, so install the package manager with `npm install --global`, and \
+             put `versions = { pnpm = \"system\" }` (or `yarn`) under this repository in config.toml",
         ),
     ]
     .map(|(complaint, way_out)| (Regex::new(&format!("(?m)^{complaint}")).expect("tested"), way_out))
@@ -90,6 +95,7 @@ mod tests {
             ("/usr/bin/env: ‘python3’: No such file or directory", Some("`python3`")),
             ("make[1]: cargo: No such file or directory", Some("`cargo`")),
             ("error: 'cargo-clippy' is not installed for the toolchain 'stable'.", Some("rustup component add")),
+            ("Error: No compatible signature found in package metadata", Some("versions = { pnpm")),
             ("test.sh: 3: add: not found", None),
             ("FAIL: node: not found", None),
         ] {
