@@ -76,7 +76,11 @@ fn a_missing_version_or_tool_could_not_run_and_each_way_out_works() {
     install(&world, ".nvm/versions/node/v99.0.0/bin/node", "v99.0.0");
     write(&world.home.join(".nvm/alias/default"), "99\n");
     install(&world, ".local/bin/python3", "Python 3.98.0");
-    // The Python that is wanted is there, though under no manager.
+    // The Python that is wanted is there under no manager, and pyenv's shim falls back to it.
+    write_program(
+        &world.home.join(".pyenv/shims/python3"),
+        "PATH=$(echo \"$PATH\" | sed 's|[^:]*/shims:||') exec python3 \"$@\"",
+    );
     world.commit(&[(".nvmrc", "98"), (".python-version", "3.98"), ("test.sh", "python3 && node && deno")]);
     let task = world.fixing();
     assert_has(&task.stops_as("blocked"), ".nvmrc asks for node 98, which is not installed; `nvm install 98`");

@@ -31,6 +31,16 @@ fn quoted(text: impl AsRef<std::ffi::OsStr>) -> String {
     format!("'{}'", text.as_ref().to_string_lossy().replace('\'', r"'\''"))
 }
 
+/// Starts `real` if `probe` reports a version of `series`. Either may be a shim that looks on `PATH` again, so the probe,
+/// and a process that comes back here, get `path`, which has no stand-ins.
+fn guard(probe: &Path, series: &str, real: &Path, path: &std::ffi::OsStr) -> String {
+    let (probe, series, real, path) = (quoted(probe), quoted(series), quoted(real), quoted(path));
+    format!(
+        "[ \"$PATCHWRIGHT_GUARDED\" = $$ ] && PATH={path}\nexport PATCHWRIGHT_GUARDED=$$\n\
+         case $(PATH={path} {probe} --version 2>&1). in v{series}.* | 'Python '{series}.*) exec {real} \"$@\" ;; esac"
+    )
+}
+
 impl StandIns {
     /// `allowed` is a line of shell that starts the real program where that is right.
     fn refuse(&mut self, program: &str, allowed: Option<String>, message: &str) {
@@ -112,12 +122,8 @@ impl Toolchains {
         };
         for program in programs {
             let real = if program.starts_with("python") { probe.clone() } else { self.locate(program) };
-            let allowed = probe.as_ref().zip(real).map(|(probe, real)| {
-                let (probe, series, real) = (quoted(probe), quoted(series), quoted(real));
-                format!(
-                    "case $({probe} --version 2>&1). in v{series}.* | 'Python '{series}.*) exec {real} \"$@\" ;; esac"
-                )
-            });
+            let allowed =
+                probe.as_ref().zip(real).map(|(probe, real)| guard(probe, series, &real, &self.search_path()));
             // Where uv itself is missing, that is what the operator must hear.
             if *program != "uv" || self.locate("uv").is_some() {
                 stand_ins.refuse(program, allowed, &message);
