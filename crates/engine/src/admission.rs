@@ -38,6 +38,21 @@ pub fn written(text: &str, what: &str) -> Result<Text> {
 }
 
 impl Engine {
+    /// Asking twice for the same write leads to the same sheet.
+    pub async fn admit_errand(
+        &self,
+        request: Request,
+        policy: patchwright_core::Digest,
+        texts: Vec<Text>,
+    ) -> Result<Arc<Task>> {
+        let (_alone, remote) = (self.admitting.lock().await, request.github.as_ref().map_or(0, |link| link.remote.id));
+        let open = self.store.read(move |reader| reader.tasks_on_remote(remote)).await?;
+        match open.into_iter().find(|task| task.request == request && task.pending().next().is_some()) {
+            Some(waiting) => Ok(Arc::new(waiting)),
+            None => Ok(self.store.create(request, policy, texts).await?.task),
+        }
+    }
+
     pub async fn admit(&self, wish: NewTask, cause: Option<Cause>) -> Result<Arc<Task>> {
         let (opening, record) = cause.map(|cause| (cause.words + " ", cause.record)).unzip();
         let goal = written(&wish.request, "request")?;

@@ -87,14 +87,7 @@ impl Answer for WriteSettings {
 impl Answer for Propose {
     async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
         let (request, policy, texts) = engine.errand(self).await?;
-        let (_alone, remote) =
-            (engine.admitting.lock().await, request.github.as_ref().map_or(0, |link| link.remote.id));
-        let open = engine.store.read(move |reader| reader.tasks_on_remote(remote)).await?;
-        // Asking twice for the same write leads to the same sheet.
-        match open.into_iter().find(|task| task.request == request && task.pending().next().is_some()) {
-            Some(waiting) => Ok(views::task(engine, &waiting)),
-            None => Ok(views::task(engine, &engine.store.create(request, policy, texts).await?.task)),
-        }
+        Ok(views::task(engine, &*engine.admit_errand(request, policy, texts).await?))
     }
 }
 
