@@ -48,6 +48,23 @@ fn nested_submodules_come_from_the_clone_and_are_no_unsaved_work() {
 }
 
 #[test]
+fn a_copy_of_the_bases_build_gets_the_submodules_of_its_own_commit() {
+    let world = world_with_submodules();
+    let setup = "[[setup]]\nrun = [\"cp\", \"vendor/lib/file\", \"ignored\"]\n";
+    world.commit(&[(".patchwright.toml", &format!("{setup}{CHECK}"))]);
+    world.fixing().advance("completed");
+    eventually("the base's build", || world.ask(&["engine", "status"])["warming"] == 0);
+    shell_in(&world, "cd vendor/lib; echo two > file; git commit -qam two");
+    world.commit(&[("test.sh", "grep -q two ignored && grep -qx deep vendor/lib/deep/big")]);
+
+    let task = world.scripted(&running("cat ignored vendor/lib/deep/big > seen"));
+    task.advance("completed");
+
+    assert_eq!(read(world.repo.join("seen")), "two\ndeep\n");
+    assert_has(&task.evidence().join(", "), "tests passed");
+}
+
+#[test]
 fn an_edit_in_a_submodule_blocks_until_it_is_undone() {
     let world = world_with_submodules();
     let task = world.scripted(&running("echo two > vendor/lib/file"));

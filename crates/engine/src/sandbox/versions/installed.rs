@@ -144,6 +144,20 @@ impl Toolchains {
             .max_by_key(|name| numbers(name))
     }
 
+    /// The variable that keeps a manager's own shims from reading the checkout's version file.
+    pub(super) fn default_version(&self, tool: &str) -> Option<(&'static str, String)> {
+        let read = |variable, name| Some(fs::read_to_string(self.manager(variable)?.join(name)).unwrap_or_default());
+        let global = |text: String| text.split_whitespace().chain(["system"]).collect::<Vec<_>>().join(":");
+        match tool {
+            "python" => Some(("PYENV_VERSION", global(read("PYENV_ROOT", "version")?))),
+            "rust" => {
+                let settings: toml::Table = read("RUSTUP_HOME", "settings.toml")?.parse().ok()?;
+                Some(("RUSTUP_TOOLCHAIN", settings.get("default_toolchain")?.as_str()?.into()))
+            }
+            _ => None,
+        }
+    }
+
     /// The command that installs it, with a manager that the operator has.
     pub(super) fn installer(&mut self, tool: &str, version: &str) -> String {
         let has_uv = self.locate("uv").is_some();

@@ -75,6 +75,7 @@ impl Toolchains {
         let mut stand_ins = StandIns::default();
         for pin in pins::of_checkout(files, folder, &self.chosen) {
             match pin.tool.as_str() {
+                _ if pin.versions.is_empty() => self.variables.extend(self.default_version(&pin.tool)),
                 "rust" => self.pin_rust(&pin, &mut stand_ins),
                 _ => self.pin(&pin, &mut stand_ins),
             }
