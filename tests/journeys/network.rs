@@ -69,6 +69,8 @@ fn a_refused_host_is_named_and_once_approved_holds_for_the_task() {
     passes(&world, &task, &["command"]);
     world.ask(&["audit", "verify"]);
 
+    // With the same setup, it would be given the first one's output.
+    world.commit(&[(".patchwright.toml", &recipe(&format!("{fetch}-too"), "true"))]);
     let other = world.fixing();
     other.approve(&[]);
     assert_eq!(other.pending()["class"], "command");

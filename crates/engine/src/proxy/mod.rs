@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::sync::{Arc, Mutex, RwLock};
 
 use patchwright_core::link::Source;
-use patchwright_core::network::{Hosts, Pattern, is_registry};
+use patchwright_core::network::{Hosts, Pattern};
 
 use self::credentials::Credentials;
 use self::registries::Registries;
@@ -26,6 +26,8 @@ use crate::settings::Settings;
 /// On a loopback of the command's own.
 const PORT: u16 = 19_128;
 const USER: &str = "patchwright";
+/// The only public registries that have private packages.
+const NPM: [(&str, u16); 2] = [("registry.npmjs.org", 443), ("registry.yarnpkg.com", 443)];
 /// More would not fit a sheet.
 const MOST_REFUSALS: usize = 20;
 
@@ -81,7 +83,7 @@ impl Proxy {
             hosts.extend(&"*".parse().into_iter().collect());
         }
         let is_vouched_for =
-            |host: &str, port| is_registry(host, port) || own.has(host, port) || mirrors.has(host, port);
+            |host: &str, port| NPM.contains(&(host, port)) || own.has(host, port) || mirrors.has(host, port);
         let credentials = match is_outsiders {
             true => Credentials::default(),
             false => Credentials::new(registries.credentials(&own), is_vouched_for),

@@ -36,10 +36,11 @@ pub fn read(operator: &Operator, found: &mut Registries) {
     }
 }
 
-/// A file with an anchor counts as empty, since a few nested aliases can fill any memory.
+/// A repository may have written it. Deep nesting would overflow the stack, and many aliases would fill any memory.
 fn parse(text: &str) -> Yaml {
-    let has_anchor = text.split([' ', '\t', '\n', '[', '{', ',']).any(|word| word.len() > 1 && word.starts_with('&'));
-    let documents = if has_anchor { vec![] } else { YamlLoader::load_from_str(text).unwrap_or_default() };
+    let is_deep = |line: &str| line.len() - line.trim_start_matches([' ', '\t', '-', '?', ':']).len() > 200;
+    let is_unsafe = text.split(['\n', '\r']).any(is_deep) || text.contains('&') && text.matches('*').count() > 8;
+    let documents = if is_unsafe { vec![] } else { YamlLoader::load_from_str(text).unwrap_or_default() };
     documents.into_iter().next().unwrap_or(Yaml::Null)
 }
 
