@@ -81,11 +81,11 @@ mod tests {
             ("CLAUDE.md", "c"),
             ("a/CLAUDE.md", "c"),
             ("a/b/AGENTS.md", &huge),
-            (".patchwright.toml", ""),
             ("NOT-AGENTS.md", ""),
         ];
         let mut sources = Sources::of_repository(&files(&sample));
         sources.add(SourceKind::Task, "request", Digest::of(""), false);
+        sources.add(SourceKind::Repository, ".patchwright.toml", Digest::of(""), true);
         sources.advise(SourceKind::Operator, "/home/instructions.md", b"o");
 
         let (list, _) = sources.finish();
