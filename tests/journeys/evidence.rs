@@ -144,7 +144,7 @@ fn of_two_new_tests_the_one_that_proves_nothing_is_named() {
 
     assert_has(
         &flat(&task.sheet()),
-        "(test_adds) fail on the base's code and pass here; the others (test_idle) did not",
+        "(test_adds) fail on the base's code and pass here; the others (test_idle) are not",
     );
 }
 
@@ -291,4 +291,24 @@ fn a_copy_follows_no_link_that_the_agent_commits_and_a_missing_one_is_named() {
 
     std::fs::remove_file(world.repo.join("ignored.env")).unwrap();
     assert_has(&world.fixing().stops_as("blocked"), "ignored.env: No such file");
+}
+
+#[test]
+fn uncommitted_work_is_not_copied_while_it_would_hand_over_a_file_for_the_checks() {
+    let world = world_with_secret("");
+    write(&world.repo.join("conf/password"), "hunter2\n");
+
+    assert_has(&world.refusal(&["task", "new", "--from-working-tree", "go on"]), "git does not ignore: conf/password");
+}
+
+#[test]
+fn a_checks_directory_that_the_change_removes_is_repaired_and_one_that_never_was_could_not_run() {
+    let world = world_with(&[declare("check", "tests", "true", "cwd = \"web\"")]);
+    let task =
+        world.scripted(&repairing(vec![running("mv web site")], "no directory web", vec![running("cp -R site web")]));
+    task.advance(READY);
+    assert_eq!(task.show()["repairs"], 1);
+
+    world.commit(&[(".patchwright.toml", &declare("check", "tests", "true", "cwd = \"wbe\""))]);
+    assert_has(&world.fixing().stops_as("blocked"), "could not run: there is no directory wbe");
 }

@@ -143,3 +143,20 @@ fn a_server_that_is_not_declared_or_does_not_start_says_so() {
     world.commit(&[(".patchwright.toml", CHECK)]);
     assert_has(&world.refusal(&["task", "serve", &world.fixing().id]), "declares no development server");
 }
+
+#[test]
+fn edits_that_repair_setup_are_the_tasks_and_what_a_stopped_setup_left_is_not() {
+    let world = World::new();
+    let setup = declare("setup", "install", &format!("touch half; [ -e needed ] || {{ {TICKING}; }}"), "");
+    world.commit(&[(".patchwright.toml", &format!("{setup}{CHECK}"))]);
+    let task = world.scripted(&script(vec![]));
+    task.start_ticking();
+    assert_has(&world.refusal(&["task", "shell", &task.id, "--", "true"]), "setup is running");
+
+    task.run("take-over", &[]);
+    world.screen(&["task", "shell", &task.id, "--", "sh", "-c", "touch needed; echo >> calc.sh"]);
+    task.run("resume", &[]);
+    task.advance("awaitingMergeApproval");
+
+    assert_eq!(world.git(&["show", "--format=", "--name-only", &task.branch()]), "calc.sh\nneeded");
+}

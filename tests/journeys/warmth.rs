@@ -157,3 +157,56 @@ fn a_halt_or_a_cancel_stops_the_build_in_the_background() {
         assert!(ticks.metadata().unwrap().len() == length && length < 3_000);
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_kept_cargo_build_gives_no_pass_that_a_new_checkout_would_not() {
+    let mut world = World::new();
+    let (cargo, rustup) = (PathBuf::from(env!("CARGO")), std::env::home_dir().unwrap().join(".rustup"));
+    world.environment.insert("PATH", format!("{}:{}", cargo.parent().unwrap().display(), world.environment["PATH"]));
+    world.environment.insert("RUSTUP_HOME", rustup.display().to_string());
+    world.git(&["rm", "--quiet", ".patchwright.toml"]);
+    world.commit(&[
+        (".gitignore", "target\nCargo.lock\n"),
+        ("Cargo.toml", "[package]\nname = \"my-calc\"\nversion = \"0.1.0\"\nedition = \"2021\"\n"),
+        ("build.rs", "fn main() { std::fs::write(std::env::var(\"OUT_DIR\").unwrap() + \"/made.rs\", \"\").unwrap() }"),
+        ("src/bin/tool.rs", "include!(concat!(env!(\"OUT_DIR\"), \"/made.rs\")); fn main() {}"),
+        ("tests/runs.rs", "#[test] fn runs() { std::process::Command::new(\"target/debug/tool\").status().unwrap(); }"),
+    ]);
+    world.configure("[budget]\nrepair_rounds = 0\n");
+    world.scripted(&script(vec![])).advance("completed");
+    until_warm(&world);
+    assert!(shelved(&world, "seed")[0].join("my repo/target/debug/tool").exists());
+
+    for edit in ["mv src/bin/tool.rs src/bin/other.rs", "sed -i s/made/other/ build.rs"] {
+        assert_has(&world.scripted(&script(vec![running(edit)])).stops_as("failed"), "\"cargo test\" failed");
+    }
+    world.scripted(&script(vec![running("echo >> src/bin/tool.rs")])).advance(READY);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn only_the_declared_part_of_a_directory_is_kept() {
+    let world = warm_world(
+        "mkdir -p ignored-out/cache; touch ignored-out/cache/a ignored-out/app",
+        "cache = [\"ignored-out/cache\"]\n",
+    );
+    let out = shelved(&world, "seed")[0].join("my repo/ignored-out");
+
+    assert!(out.join("cache/a").exists() && !out.join("app").exists());
+}
+
+#[test]
+fn the_seeds_output_is_not_taken_for_the_operators_uncommitted_work() {
+    let world = World::new();
+    let setup = declare("setup", "install", "mkdir -p env; touch env/installed", "paths = [\"deps.txt\"]");
+    world.commit(&[(".patchwright.toml", &format!("{setup}{CHECK}"))]);
+    world.add_agent("idle", &script(vec![]));
+    world.start(&["--agent", "idle"]).advance("completed");
+    until_warm(&world);
+    write(&world.repo.join("mine"), "1\n");
+    let task = world.start(&["--agent", "idle", "--from-working-tree"]);
+    task.advance("awaitingMergeApproval");
+
+    assert_eq!(world.git(&["show", "--format=", "--name-only", &task.branch()]), "mine");
+}

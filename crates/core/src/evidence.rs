@@ -81,9 +81,11 @@ impl Evidence {
         let named = |tests: &[String]| if tests.is_empty() { String::new() } else { format!(" ({})", some_of(tests)) };
         Some(match shows {
             Shows::BrokenByChange => "broken by this change: it passes on the base".into(),
-            Shows::AlreadyBroken => "already broken: it fails in the same way on the base".into(),
+            Shows::AlreadyBroken => {
+                "already broken: it fails in the same way on the base, so it may not have tested this change".into()
+            }
             Shows::BrokenOtherwise => "it fails on the base too, but has new failures here".into(),
-            Shows::Flaky => "flaky: it passed when it was run again".into(),
+            Shows::Flaky => "flaky: it passed when it was run again; the cause may be old or new".into(),
             Shows::Fixed if others.is_empty() => {
                 format!("the change's tests{} fail on the base's code and pass here", named(failing))
             }
@@ -91,7 +93,7 @@ impl Evidence {
                 format!("the change's tests{} fail or do not build on the base's code, and pass here", named(others))
             }
             Shows::Fixed => format!(
-                "some of the change's tests{} fail on the base's code and pass here; the others{} did not fail there, and prove nothing",
+                "some of the change's tests{} fail on the base's code and pass here; the others{} are not among the failures there, and so prove nothing",
                 named(failing),
                 named(others)
             ),

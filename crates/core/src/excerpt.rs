@@ -11,8 +11,11 @@ const AFTER: usize = 12;
 
 /// How compilers and test runners start to report a failure. A test's name that holds "error" is not one.
 static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
-    let starts = r"not ok |FAIL|--- FAIL|ERROR|E  |error[:\[ ]|fatal:|panic:|Traceback |npm ERR!|##\[error\]|✗|✕|✘|✖|×|●|[A-Za-z]*(?:Error|Exception):";
-    Regex::new(&format!(r"^[ \t]*(?:{starts})|panicked at |: (?:fatal )?error[: ]|\.\.\. FAIL")).expect("tested")
+    let starts = r"not ok |FAIL|--- FAIL|ERROR|E  |error[:\[ ]|fatal:|panic:|Traceback |npm ERR!|##\[error\]|✗|✕|✘|✖|×|●|[A-Za-z]*(?:Error|Exception)(?: \[[A-Z_]+\])?:|[0-9]+\) |[0-9]+:[0-9]+ +error |rspec \./";
+    Regex::new(&format!(
+        r"^[ \t]*(?:{starts})|panicked at |: (?:fatal )?error[: ]|\.\.\. FAIL|:[0-9]+:[0-9]+: [A-Z]+[0-9]+ "
+    ))
+    .expect("tested")
 });
 
 /// At most `most` of the log's lines: the first failures with what follows them, and the end. Gaps are marked.
@@ -40,25 +43,39 @@ pub fn excerpt(log: &str, most: usize) -> String {
     shown.join("\n")
 }
 
-/// The lines that report a failure. Where none is known as one, the last few.
+/// The lines that report a failure.
 pub fn failures(log: &str) -> Vec<&str> {
-    let known: Vec<_> = log.lines().filter(|line| FAILURE.is_match(line)).collect();
-    if known.is_empty() { log.lines().rev().filter(|line| !line.trim().is_empty()).take(3).collect() } else { known }
+    log.lines().filter(|line| FAILURE.is_match(line)).collect()
+}
+
+static COUNT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"([0-9]+) (?:tests? )?(?:failing|failed|failures?|errors?)(?-u:\b)|(?:fail |(?:[Ff]ailures|[Ee]rrors|[Ff]ailed)[=:] ?)([0-9]+)").expect("tested")
+});
+
+/// The sum of the failures that its summaries count.
+fn counted(log: &str) -> u64 {
+    let numbers = COUNT.captures_iter(log).filter_map(|found| found.get(1).or(found.get(2))?.as_str().parse().ok());
+    numbers.fold(0, u64::saturating_add)
 }
 
 /// What differs from run to run, or moves when code is added: numbers, times, addresses and temporary names.
 static NOISE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\(?[0-9.]+ ?m?s\)?|0x[0-9a-f]+|/(?:tmp|tasks)/\S*|[0-9]+|\s+").expect("tested"));
 
-/// Whether `log` reports a failure that `other` does not, or reports it more often.
+/// Whether `log` reports a failure that `other` does not, or more of them. In a form that is not known, any new line is one.
 pub fn has_new_failures(log: &str, other: &str) -> bool {
+    let (own, others) = match failures(log) {
+        none if none.is_empty() => (log.lines().collect(), other.lines().collect()),
+        own => (own, failures(other)),
+    };
     let mut known = HashMap::<_, isize>::new();
-    failures(other).into_iter().for_each(|line| *known.entry(NOISE.replace_all(line, "")).or_default() += 1);
-    failures(log).into_iter().any(|line| {
+    others.into_iter().for_each(|line| *known.entry(NOISE.replace_all(line, "")).or_default() += 1);
+    let is_new = |line| {
         let left = known.entry(NOISE.replace_all(line, "")).or_default();
         *left -= 1;
         *left < 0
-    })
+    };
+    counted(log) > counted(other) || own.into_iter().any(is_new)
 }
 
 fn shorten(line: &str) -> String {
@@ -90,6 +107,20 @@ mod tests {
         assert!(has_new_failures(&format!("not ok 1 - a\n{base}"), base));
         assert!(has_new_failures(&format!("FAILED test_p[2] - /tmp/y\n{base}"), base));
         assert!(has_new_failures("sum is wrong\n", "product is wrong\n") && !has_new_failures("", "anything"));
+    }
+
+    #[test]
+    fn one_more_failure_is_found_in_each_form() {
+        for (before, more) in [
+            ("  1) adds\n  AssertionError [ERR_ASSERTION]: no\n    at a\n    at b\n    at c", "  2) subtracts"),
+            ("a.js\n  1:1  error  No x  no-x\n\n✖ 1 problem", "  9:1  error  No y  no-y"),
+            ("a.py:1:1: F401 unused\nDone", "b.py:2:1: E711 comparison"),
+            ("FAIL all\n2 failing", "1 failing"),
+            ("sum is wrong\na\nb\nc", "product is wrong"),
+        ] {
+            let after = format!("{more}\n{before}");
+            assert!(has_new_failures(&after, before) && !has_new_failures(before, &after), "{more}");
+        }
     }
 
     #[test]

@@ -101,7 +101,10 @@ impl Engine {
             wish.identity.into_iter().filter(|(name, _)| IDENTITY_VARIABLES.contains(&name.as_str())).collect();
         let checkout = Repository::new(&repository, self.git(&self.stopping));
         let working_tree = match wish.start.from_working_tree {
-            true => checkout.copy_working_tree(&self.mirrors.of(&repository), &base_branch).await?,
+            true => {
+                checkout.refuse_unignored(&settings.repository.copy).await?;
+                checkout.copy_working_tree(&self.mirrors.of(&repository), &base_branch).await?
+            }
             false => None,
         };
         // An issue or a pull request is about the whole repository, wherever its URL was typed.

@@ -99,12 +99,15 @@ pub fn in_evidence(all: &[Evidence], commit: &CommitId) -> Vec<String> {
         .collect()
 }
 
+fn is_lock(path: &str) -> bool {
+    [".lock", "-lock.json", "-lock.yaml", "go.sum"].iter().any(|end| path.ends_with(end))
+}
+
 /// A plan that names no file makes no promise. Tests and lock files go with any plan.
 pub fn outside_plan(plan: &Plan, paths: &[String]) -> Option<String> {
     let is_planned = |path: &str| {
         plan.files.iter().any(|planned| std::path::Path::new(path).starts_with(planned.trim_start_matches("./")))
     };
-    let is_lock = |path: &str| [".lock", "-lock.json", "-lock.yaml", "go.sum"].iter().any(|end| path.ends_with(end));
     let others: Vec<_> =
         paths.iter().filter(|path| !is_planned(path) && !is_lock(path) && !testing::is_test_path(path)).collect();
     (!plan.files.is_empty() && !others.is_empty())

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::testing::{Case, SOURCE, cases, is_test_path, unformatted};
+use super::{dependencies, is_lock};
 use crate::repo::versions::Versions;
 
 /// Rust keeps tests in the file that they test: in a module at its end, or in one that it declares.
@@ -21,14 +22,28 @@ pub struct OwnTests {
     pub names: Vec<String>,
     /// Data and helpers alone do not count.
     pub has_any: bool,
+    /// Manifests and lock files. They go along if a manifest has a new package, which the tests may need.
+    manifests: Vec<String>,
+    needs_packages: bool,
 }
 
 impl OwnTests {
+    pub fn with_packages(mut self) -> Self {
+        let manifests = std::mem::take(&mut self.manifests).into_iter().filter(|_| self.needs_packages);
+        self.files.extend(manifests.map(|path| (path, None)));
+        self
+    }
+
     pub fn add(&mut self, file: &Versions) {
         let modules =
             |code: &str| INLINE.find_iter(code).map(|found| format!("\n{}\n", found.as_str())).collect::<String>();
         let is_in_place =
             file.path.ends_with(".rs") && !file.before.is_empty() && file.path == file.old_path && !file.is_deleted;
+        let [before, after] = [&file.before, &file.after].map(|text| dependencies::read(&file.path, text).packages);
+        if before != after || is_lock(&file.path) {
+            self.needs_packages |= !after.is_subset(&before);
+            return self.manifests.push(file.path.clone());
+        }
         if is_test_path(&file.path) {
             self.files.extend(
                 (file.old_path != file.path && is_test_path(&file.old_path)).then(|| (file.old_path.clone(), None)),
@@ -83,6 +98,15 @@ mod tests {
 
         assert_eq!(tests.files, [("src/a.rs".into(), Some(format!("fn broken() {{}}\n\n{new}\n")))]);
         assert_eq!((tests.names, tests.has_any), (vec!["new".into()], true));
+    }
+
+    #[test]
+    fn a_new_package_goes_along_so_that_its_absence_is_no_proof() {
+        assert_eq!(
+            of("requirements.txt", "a\n", "a\nsix\n").with_packages().files,
+            [("requirements.txt".into(), None)]
+        );
+        assert!(of("requirements.txt", "a==1\n", "a==2\n").with_packages().files.is_empty());
     }
 
     #[test]

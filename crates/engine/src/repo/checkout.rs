@@ -21,6 +21,7 @@ use crate::machine::{discard, remove_tree};
 use crate::process::Kind;
 use crate::sandbox::Jail;
 use crate::sandbox::toolchains::Toolchains;
+use crate::survey::folder::join;
 
 /// Left by running tests, in repositories that forget to ignore them.
 pub(super) const LITTER: &str = "__pycache__/\n.pytest_cache/\nnode_modules/\n.DS_Store\n";
@@ -142,10 +143,14 @@ impl Checkout {
         self.with("date the files", backdate).await
     }
 
-    /// What git does not track, ignored or not. A directory stands for all that is in it.
+    /// What git does not track, ignored or not, in submodules too. A directory stands for all that is in it.
     pub async fn untracked(&self, git: &Git) -> Result<Vec<String>> {
-        let listed = self.git(git).args(["ls-files", "-z", "--others", "--directory"]).run("read a checkout").await?;
-        Ok(listed.split_terminator('\0').map(|path| path.trim_end_matches('/').into()).collect())
+        let mut all = vec![];
+        for folder in [String::new()].into_iter().chain(super::inner::placed(&self.git_directory()).into_keys()) {
+            let list = self.part(&folder)?.git(git).args(["ls-files", "-z", "--others", "--directory"]);
+            all.extend(list.run("read a checkout").await?.split_terminator('\0').map(|path| join(&folder, path)));
+        }
+        Ok(all)
     }
 
     pub async fn has_edits(&self) -> Result<bool> {

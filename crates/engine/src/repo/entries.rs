@@ -62,6 +62,20 @@ impl Mirror {
         .await
     }
 
+    /// The files that differ between two commits. Absent if any is added or removed.
+    pub async fn edits(&self, from: &CommitId, to: &CommitId) -> Result<Option<Vec<String>>> {
+        let commits = [from.clone(), to.clone()];
+        self.with("compare commits", move |objects| {
+            let [from, to] = commits.map(|commit| objects.find_commit(oid(commit.as_str())?)?.tree());
+            let diff = objects.diff_tree_to_tree(Some(&from?), Some(&to?), None)?;
+            let edited = |delta: git2::DiffDelta<'_>| {
+                delta.new_file().path_bytes().map(text).filter(|_| delta.status() == git2::Delta::Modified)
+            };
+            Ok(diff.deltas().map(edited).collect())
+        })
+        .await
+    }
+
     /// `onto`, with these files as `from` has them or lacks them. One that comes with a text gets that instead.
     pub async fn graft(&self, onto: &TreeId, from: &TreeId, files: Vec<(String, Option<String>)>) -> Result<TreeId> {
         let (onto, from) = (onto.clone(), from.clone());

@@ -27,7 +27,7 @@ pub(super) fn placed(git_directory: &Path) -> Placed {
 }
 
 /// Absent if the way there leads through a link, which could lead out of the checkout.
-pub(super) fn within(files: &Path, path: &str) -> Option<PathBuf> {
+pub fn within(files: &Path, path: &str) -> Option<PathBuf> {
     path.split('/').filter(|name| !name.is_empty()).try_fold(files.to_owned(), |place, name| {
         Some(place.join(name)).filter(|place| name != ".." && !place.is_symlink())
     })

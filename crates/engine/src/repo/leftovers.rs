@@ -13,6 +13,7 @@ use super::{Objects as Found, inner, oid, text};
 use crate::failure::{Context, Result};
 
 const RECORD: &str = "after-setup.json";
+const UNFINISHED: &str = "setting-up";
 /// A new directory with more files than this, such as `.venv`, is setup's as a whole.
 const MOST_LISTED: usize = 200;
 
@@ -82,6 +83,23 @@ pub(super) fn filled_submodules(objects: &Objects, index: &Index) -> Vec<String>
 }
 
 impl Checkout {
+    pub fn begin_setup(&self) -> Result<()> {
+        self.replace(UNFINISHED, "")
+    }
+
+    pub fn end_setup(&self) {
+        let _ = fs::remove_file(self.git_directory().join(UNFINISHED));
+    }
+
+    /// After an engine has died during setup.
+    pub async fn remember_unfinished_setup(&self) -> Result<()> {
+        if self.git_directory().join(UNFINISHED).exists() {
+            self.remember_setup().await?;
+            self.end_setup();
+        }
+        Ok(())
+    }
+
     /// Keeps what setup has made or rewritten out of every commit.
     pub async fn remember_setup(&self) -> Result<()> {
         let untracked = self.with("list the worktree's files", |objects| {

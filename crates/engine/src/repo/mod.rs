@@ -4,7 +4,7 @@ pub mod checkout;
 pub mod diff;
 pub mod entries;
 pub mod git;
-mod inner;
+pub mod inner;
 mod leftovers;
 pub mod lfs;
 pub mod merge;

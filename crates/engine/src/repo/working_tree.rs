@@ -41,6 +41,35 @@ pub(super) fn in_the_way(checkout: &Path, files: &[impl AsRef<str>]) -> Problem 
 }
 
 impl Repository {
+    /// A copy of the working tree would give the agent these files, which are only for the checks.
+    pub async fn refuse_unignored(&self, private: &[String]) -> Result<()> {
+        if private.is_empty() {
+            return Ok(());
+        }
+        let status = self.git().args([
+            "--literal-pathspecs",
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=all",
+            "--",
+        ]);
+        let status = status.args(private).run(self.reading()).await?;
+        let new: Vec<_> = status
+            .split_terminator('\0')
+            .filter_map(|entry| entry.split_at_checked(3))
+            .filter(|(state, _)| state.contains(['?', 'A']))
+            .map(|(_, path)| path)
+            .collect();
+        let message = format!("config.toml lists files under `copy` that git does not ignore: {}", some_of(&new));
+        if new.is_empty() {
+            Ok(())
+        } else {
+            Err(Problem::new(message, "add them to .gitignore or .git/info/exclude, and unstage them"))
+        }
+    }
+
     /// A private commit on the branch's tip, whose second parent holds what is staged. Absent if all is committed.
     pub async fn copy_working_tree(&self, mirror: &Mirror, branch: &BranchName) -> Result<Option<CommitId>> {
         let head = self.git().args(["rev-parse", "HEAD"]).run(self.reading()).await?;

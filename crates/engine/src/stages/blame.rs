@@ -4,11 +4,12 @@ use std::sync::LazyLock;
 
 use patchwright_core::contract::Step;
 use patchwright_core::evidence::{Evidence, Kind, Shows, Status, Trial};
-use patchwright_core::excerpt::has_new_failures;
+use patchwright_core::excerpt::{failures, has_new_failures};
 use regex::Regex;
 
 use super::bench::{Bench, Workshop};
-use super::step::Ran;
+use super::proof::{is_named, own_tests};
+use super::step::{NO_DIRECTORY, Ran};
 use crate::failure::Result;
 use crate::job::Job;
 use crate::repo::checkout::Purpose;
@@ -26,6 +27,9 @@ static MISSING_SERVICE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// What the machine lacks, going by the log of a check that fails on the base too.
 fn lacking(log: &str, exit_code: Option<i32>) -> Option<String> {
+    if log.starts_with(NO_DIRECTORY) {
+        return Some(log.into());
+    }
     let named = |pattern: &Regex| Some(pattern.captures_iter(log).last()?.iter().skip(1).flatten().next()?.as_str());
     let tool = named(&MISSING_TOOL).filter(|_| exit_code == Some(127) || log.contains("Error 127"));
     let service = || {
@@ -55,6 +59,15 @@ pub async fn assign(shop: &Workshop<'_>, bench: &mut Bench<'_>, failed: &mut [(&
         if let Some(known) = base.known(check).await
             && fails_alike(job, ran, &known).await?
         {
+            continue;
+        }
+        // A test that the change brings is its own to make steady.
+        let (own, log) = (own_tests(shop, bench.subject().commit).await?, ran.log(job).await?);
+        let (lines, mut names) = (
+            failures(&log),
+            own.names.iter().chain(own.files.iter().map(|(path, _)| path).filter(|_| own.names.is_empty())),
+        );
+        if names.any(|name| is_named(name, &lines)) {
             continue;
         }
         job.activity(&format!("Running {} again", check.name));

@@ -23,15 +23,13 @@ pub struct Copies(Vec<(PathBuf, u32, Vec<u8>)>);
 
 /// `tree` without the copied files, also where the agent has changed what git ignores.
 pub async fn leave_out(job: &Job, base: &CommitId, tree: TreeId) -> Result<TreeId> {
-    if !job.contract()?.capabilities.reads_copies {
+    if job.contract()?.copies.is_empty() {
         return Ok(tree);
     }
     let (mirror, listed) = (job.mirror(), job.contract()?.copies.clone());
     let (base, top) = (mirror.tree_of(base).await?, job.task.request.repository.clone());
     let mut copied = mirror.differences(&base, &tree).await?;
-    copied.retain(|path| {
-        listed.iter().any(|entry| path == entry || Path::new(path).starts_with(entry) && top.join(path).exists())
-    });
+    copied.retain(|path| listed.iter().any(|entry| Path::new(path).starts_with(entry)) && top.join(path).is_file());
     if copied.is_empty() {
         return Ok(tree);
     }
@@ -112,13 +110,35 @@ impl Copies {
             .0
             .iter()
             .filter_map(|(_, _, content)| str::from_utf8(content).ok().filter(|text| text.len() < 64 << 10));
-        for line in texts.flat_map(str::lines).filter(|line| !line.trim_start().starts_with('#')) {
-            let value = line.split_once(['=', ':']).map_or(line, |(_, value)| value);
-            let value = value.trim_matches(|c: char| c.is_whitespace() || "\"',\u{feff}".contains(c));
-            if value.len() >= SHORTEST_SECRET && output.contains(value) {
+        let lines = texts.flat_map(str::lines).filter(|line| !line.trim_start().starts_with('#'));
+        for value in lines.flat_map(values).filter(|value| value.len() >= SHORTEST_SECRET) {
+            if output.contains(value) {
                 output = output.replace(value, "[redacted]");
             }
         }
         output
+    }
+}
+
+/// What a program may take from this line, the longest first: all its value, that without a comment, and a URL's password.
+fn values(line: &str) -> impl Iterator<Item = &str> {
+    let bare = |text| str::trim_matches(text, |c: char| c.is_whitespace() || "\"'`,\u{feff}".contains(c));
+    let whole = bare(line.split_once(['=', ':']).map_or(line, |(_, value)| value));
+    let uncommented = whole.split([' ', '\t']).next().into_iter().chain(whole.split('#').next()).map(bare);
+    let login = whole.split_once("://").and_then(|(_, rest)| rest.rsplit_once('@'));
+    let password = login.map(|(login, _)| login.split_once(':').map_or(login, |(_, password)| password));
+    [whole].into_iter().chain(uncommented.rev()).chain(password)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_is_found_however_its_line_is_written() {
+        let file = "A=walrus-mango # staging\r\nexport B='two more words' #x\nURL=postgres://app:tangerine9@db/x\n\"c\": \"json-value\",\nPORT=80";
+        let copies = Copies(vec![(".env".into(), 0, file.into())]);
+        let output = copies.redact("walrus-mango, two more words, tangerine9, json-value, 80, staging".into());
+        assert_eq!(output, "[redacted], [redacted], [redacted], [redacted], 80, staging");
     }
 }

@@ -114,7 +114,7 @@ pub async fn fill(job: &Job, checkout: &Checkout, commit: &CommitId, begun: &Beg
     let tree = job.mirror().tree_of(commit).await?;
     super::contents::complete(job, checkout, &tree).await?;
     if let Some(label) = begun.label.as_ref().filter(|label| label.has_output) {
-        super::setup::drop_if_outdated(job, checkout, &tree, &label.caches).await?;
+        super::seed::drop_outdated(job, checkout, commit, label).await?;
     }
     begun.shelves.refill(job, checkout, commit);
     Ok(())
@@ -131,6 +131,7 @@ pub async fn switch(job: &Job, checkout: &Checkout, commit: &CommitId, has_filte
 
 /// The worktree's files, as a tree in the mirror.
 pub async fn snapshot(job: &Job, checkout: &Checkout, base: &CommitId) -> Result<TreeId> {
+    checkout.remember_unfinished_setup().await?;
     run_git(job, checkout, job.task.head().unwrap_or(base), "read the worktree", checkout.stage_files()?).await?;
     checkout.staged_tree(base).await
 }

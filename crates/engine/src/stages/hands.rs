@@ -12,7 +12,7 @@ use patchwright_core::argv::Argv;
 use patchwright_core::contract::Gate;
 use patchwright_core::evidence::Kind;
 use patchwright_core::service::{HOST, PORT};
-use patchwright_core::task::Task;
+use patchwright_core::task::{Stage, Task};
 use patchwright_protocol::call::Streams;
 use rustix::fs::{Mode, OFlags};
 use tokio::io::copy;
@@ -51,6 +51,13 @@ async fn with_services<T>(
         return Err(Problem::new(
             format!("task {} has no worktree", task.id),
             "it has one from the approval of its preparation until `gc`",
+        ));
+    }
+    if task.stage == Stage::Preparing && task.hold.is_none() {
+        let hint = format!("wait for it, or stop it with `patchwright task take-over {}`", task.id);
+        return Err(Problem::new(
+            "setup is running in the worktree, and your edits would be taken for its output",
+            hint,
         ));
     }
     let (commit, what) = (expected(task.head().or(task.base.as_ref()), "base")?, format!("start {}", command.name));

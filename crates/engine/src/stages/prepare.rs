@@ -1,24 +1,30 @@
 //! Makes the agent's worktree, runs setup in it, and brings a moved base into it.
 
 use patchwright_core::Problem;
-use patchwright_core::evidence::{Kind, Status};
+use patchwright_core::evidence::{Evidence, Kind, Status};
 use patchwright_core::link::{Link, Source};
-use patchwright_core::task::{Feedback, Incoming, Report, could_not_run};
+use patchwright_core::task::{Incoming, Report, could_not_run};
 
 use super::copies::Copies;
 use super::files::{self, run_git, snapshot};
 use super::setup::{self, Done};
 use super::step::{Subject, is_open};
 use super::{contents, seed};
+use crate::chores;
 use crate::failure::{Result, expected};
 use crate::job::Job;
 use crate::repo::checkout::{Checkout, Purpose};
+use crate::warm::inputs::SetupInputs;
 
 pub async fn check_out(job: &Job) -> Result<()> {
     let (contract, checkout) = (job.contract()?, job.checkout(Purpose::Work));
     let (commit, base) =
         job.task.change.as_ref().map_or((&contract.base, &contract.base), |change| (&change.head, &change.base));
-    files::check_out(job, contract, &checkout, commit, base).await?;
+    let begun = files::begin(job, contract, &checkout, commit, base).await?;
+    files::fill(job, &checkout, commit, &begun).await?;
+    if begun.label.is_some_and(|label| label.has_output) {
+        checkout.remember_setup().await?;
+    }
     checkout.set_head(Some(&contract.branch), commit)?;
     contents::add_working_tree(job, &checkout).await?;
     job.report(Report::CheckedOut(checkout.files)).await
@@ -35,18 +41,23 @@ pub async fn set_up(job: &Job) -> Result<()> {
     // A missing one is better found before the agent has worked.
     let copies = Copies::read(job).await?;
     if !contract.setup.is_empty() || takes_copies {
-        // Under a new contract, the agent's own new files must not be taken for what setup left.
-        let has_work = job.task.thread.is_some()
-            || job.task.request.working_tree.is_some()
-            || job.task.inbox.contains(&Feedback::HandEdits);
-        let tree = if has_work { snapshot(job, &checkout, base).await? } else { job.mirror().tree_of(commit).await? };
-        let inputs = setup::inputs(job, &tree).await?;
-        let ran = setup::run(job, &Subject::new(&checkout, commit, tree), &contract.setup, &inputs, true).await?;
+        let mut tree = job.mirror().tree_of(commit).await?;
+        let mut inputs = setup::inputs(job, &tree).await?;
+        let is_new =
+            job.task.thread.is_none() && job.task.request.working_tree.is_none() && job.task.evidence.is_empty();
+        let is_set_up =
+            Done::read(&checkout).is_some_and(|done| done.key == inputs.key) && inputs.shared == contract.setup.len();
+        // The files that the agent or the operator has made must not be taken for what setup left.
+        if !is_new || (takes_copies || !is_set_up) && job.engine.sandbox.backend(&job.engine.spawner).await.is_ok() {
+            tree = snapshot(job, &checkout, base).await?;
+            inputs = setup::inputs(job, &tree).await?;
+        }
+        let ran = run_setup(job, &Subject::new(&checkout, commit, tree), &inputs, true).await?;
         let failed = ran.last().filter(|evidence| evidence.status != Status::Passed);
         if takes_copies && failed.is_none() {
             copies.place(&checkout)?;
+            checkout.remember_setup().await?;
         }
-        checkout.remember_setup().await?;
         if let Some(evidence) = failed {
             let Problem { message, hint, .. } = could_not_run(evidence, &job.task.id);
             return Err(Problem::new(format!("setup {message}"), hint));
@@ -58,10 +69,23 @@ pub async fn set_up(job: &Job) -> Result<()> {
     finish(job).await
 }
 
+/// What it leaves stays out of every commit, however it ends.
+async fn run_setup(job: &Job, subject: &Subject<'_>, inputs: &SetupInputs, records: bool) -> Result<Vec<Evidence>> {
+    subject.checkout.begin_setup()?;
+    let ran = setup::run(job, subject, &job.contract()?.setup, inputs, records).await;
+    if !ran.as_ref().is_ok_and(|all| all.iter().all(|evidence| evidence.reused)) {
+        subject.checkout.remember_setup().await?;
+    }
+    subject.checkout.end_setup();
+    ran
+}
+
 /// Runs setup again if the agent or a moved base has changed a manifest. If it fails, the checks will say so.
 pub async fn keep_set_up(job: &Job, checkout: &Checkout) -> Result<()> {
     let (contract, base) = (job.contract()?, expected(job.task.base.as_ref(), "base")?);
     let mut is_due = !contract.setup.is_empty() && job.task.thread.is_some();
+    // What is typed there meanwhile could not be told from what setup leaves.
+    is_due &= !job.engine.chores.in_worktree(&job.task.id).contains(&chores::Kind::Shell);
     for step in &contract.setup {
         is_due = is_due && is_open(job, Kind::Setup, step).await;
     }
@@ -72,8 +96,7 @@ pub async fn keep_set_up(job: &Job, checkout: &Checkout) -> Result<()> {
         return Ok(());
     }
     let subject = Subject::new(checkout, job.task.parent().unwrap_or(base), tree);
-    let ran = setup::run(job, &subject, &contract.setup, &inputs, false).await?;
-    checkout.remember_setup().await?;
+    let ran = run_setup(job, &subject, &inputs, false).await?;
     for evidence in ran.into_iter().filter(|evidence| evidence.status == Status::Passed) {
         job.report(Report::Ran(evidence)).await?;
     }

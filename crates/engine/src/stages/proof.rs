@@ -23,9 +23,21 @@ const MOST_NAMED: usize = 50;
 static RUNS_TESTS: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?i-u)test|spec|jest|mocha|\b(ava|tap|tox|nox|bats|e2e)\b").expect("tested"));
 
+pub async fn own_tests(shop: &Workshop<'_>, head: &CommitId) -> Result<OwnTests> {
+    shop.job.mirror().fold_versions((shop.base.clone(), head.clone()), OwnTests::default(), OwnTests::add).await
+}
+
+/// Whether one of these lines has the name as a whole word.
+pub fn is_named(name: &str, lines: &[&str]) -> bool {
+    let is_word = |c: char| c.is_alphanumeric() || c == '_';
+    let stands_alone =
+        |line: &str, at: usize| !line[..at].ends_with(is_word) && !line[at + name.len()..].starts_with(is_word);
+    lines.iter().any(|line| line.match_indices(name).any(|(at, _)| stands_alone(line, at)))
+}
+
 pub async fn prove(shop: &Workshop<'_>, head: &CommitId, all: &[Evidence]) -> Result<()> {
     let (job, mirror) = (shop.job, shop.job.mirror());
-    let tests = mirror.fold_versions((shop.base.clone(), head.clone()), OwnTests::default(), OwnTests::add).await?;
+    let tests = own_tests(shop, head).await?;
     if !tests.has_any {
         return Ok(());
     }
@@ -39,6 +51,7 @@ pub async fn prove(shop: &Workshop<'_>, head: &CommitId, all: &[Evidence]) -> Re
     for check in candidates.into_iter().filter(|check| pass_of(&check.name).is_some()) {
         checks.extend(is_open(job, Kind::Check, check).await.then_some(check));
     }
+    let tests = tests.with_packages();
     let tree = mirror.graft(&mirror.tree_of(shop.base).await?, &mirror.tree_of(head).await?, tests.files).await?;
     job.activity("Running the change's tests on the base's code");
     for ran in shop.try_on(&mirror.scratch_commit(&tree, shop.base).await?, &checks).await? {
@@ -54,13 +67,8 @@ pub async fn prove(shop: &Workshop<'_>, head: &CommitId, all: &[Evidence]) -> Re
 async fn judge(shop: &Workshop<'_>, check: &Step, ran: &Ran, names: &[String]) -> Result<Option<Box<Trial>>> {
     let log = if ran.evidence.has_failed() { ran.log(shop.job).await? } else { String::new() };
     let lines = failures(&log);
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let is_named = |name: &String| {
-        let stands_alone =
-            |line: &str, at: usize| !line[..at].ends_with(is_word) && !line[at + name.len()..].starts_with(is_word);
-        lines.iter().any(|line| line.match_indices(name.as_str()).any(|(at, _)| stands_alone(line, at)))
-    };
-    let (failing, others): (Vec<_>, _) = names.iter().take(MOST_NAMED).map(|name| redact(name)).partition(is_named);
+    let (failing, others): (Vec<_>, _) =
+        names.iter().take(MOST_NAMED).map(|name| redact(name)).partition(|name| is_named(name, &lines));
     let mut shows = if ran.evidence.has_failed() { Shows::Fixed } else { Shows::ProvesNothing };
     if shows == Shows::Fixed && failing.is_empty() {
         // The failure may be one that the base has anyway.

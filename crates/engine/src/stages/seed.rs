@@ -1,7 +1,10 @@
 //! Builds the base in the background, once, for all the tasks that follow. No task's files ever come into it.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
 
+use patchwright_core::CommitId;
 use patchwright_core::contract::Contract;
 use patchwright_core::evidence::{Kind, Status};
 
@@ -9,12 +12,14 @@ use super::files::{begin, fill, switch};
 use super::setup::{self, Done};
 use super::spares::Shelves;
 use super::step::{Subject, attempt, is_open};
-use crate::failure::{Result, blocking};
+use crate::failure::{Context, Result, blocking};
 use crate::job::Job;
-use crate::machine::size_of_tree;
+use crate::machine::{remove_tree, size_of_tree};
 use crate::repo::checkout::{Checkout, Purpose};
+use crate::repo::inner::within;
 use crate::sandbox::Backend;
 use crate::warm::DAY;
+use crate::warm::cargo;
 use crate::warm::shelf::{Label, Shelf};
 
 pub fn start(job: &Job) {
@@ -72,9 +77,11 @@ async fn grow(job: &Job, contract: &Contract, shelf: &Shelf) -> Result<()> {
         };
         label.commit.clone_from(&contract.base);
         label.caches = draft.untracked(&git).await?;
-        label.caches.retain(|path| moves_paths && is_cache(contract, &draft, path));
+        label.caches.retain(|path| is_tagged_as_cache(&draft.files.join(path)));
+        label.caches.extend(contract.caches.iter().cloned());
+        label.caches.retain(|_| moves_paths);
         // Other output, such as `dist`, could outlast the source that a change deletes.
-        setup::remove_output(job, &draft, &[&of_setup[..], &label.caches].concat()).await?;
+        remove_output(job, &draft, &[&of_setup[..], &label.caches].concat()).await?;
         switch(job, &draft, &contract.base, begun.has_filters).await?;
         let root = draft.root.clone();
         label.bytes = blocking(move || Ok(size_of_tree(&root))).await?;
@@ -98,10 +105,48 @@ async fn build(job: &Job, contract: &Contract, subject: &Subject<'_>, shared: us
     Ok(())
 }
 
-fn is_cache(contract: &Contract, checkout: &Checkout, path: &str) -> bool {
-    let has = |name: &str| checkout.files.join(path).join(name).exists();
-    let is_declared =
-        contract.caches.iter().any(|cache| Path::new(cache).starts_with(path) || Path::new(path).starts_with(cache));
+fn is_tagged_as_cache(path: &Path) -> bool {
     // These two have the tag, but one holds packages and the other results.
-    is_declared || has("CACHEDIR.TAG") && !has("pyvenv.cfg") && !path.ends_with(".pytest_cache")
+    path.join("CACHEDIR.TAG").exists() && !path.join("pyvenv.cfg").exists() && !path.ends_with(".pytest_cache")
+}
+
+/// In a copy of the seed that now holds `commit`, removes what a new checkout of that would not come to have.
+pub async fn drop_outdated(job: &Job, checkout: &Checkout, commit: &CommitId, label: &Label) -> Result<()> {
+    let mirror = job.mirror();
+    let key = setup::inputs(job, &mirror.tree_of(commit).await?).await?.key;
+    if Done::read(checkout).is_none_or(|done| done.key != key) {
+        Done::forget(checkout);
+        remove_output(job, checkout, &label.caches).await?;
+    }
+    let builds: Vec<_> = label.caches.iter().filter_map(|path| within(&checkout.files, path)).collect();
+    if !builds.is_empty()
+        && !mirror.edits(&label.commit, commit).await?.is_some_and(|edited| cargo::is_noticed(&edited))
+    {
+        let members = mirror.entries(&mirror.tree_of(&label.commit).await?, cargo::members).await?;
+        let forget = move || {
+            builds.iter().filter(|_| !members.is_empty()).try_for_each(|build| cargo::forget(&members, build, 2))
+        };
+        blocking(move || forget().or_cannot("remove old build output")).await?;
+    }
+    Ok(())
+}
+
+/// Removes all that git does not track, but for `kept`.
+async fn remove_output(job: &Job, checkout: &Checkout, kept: &[String]) -> Result<()> {
+    let place = |path: &String| checkout.files.join(path);
+    let mut found: Vec<_> = checkout.untracked(&job.engine.git(&job.stop)).await?.iter().map(place).collect();
+    let kept: BTreeSet<PathBuf> = kept.iter().map(place).collect();
+    let mut remove = move || {
+        while let Some(path) = found.pop() {
+            let holds_kept = kept.range(path.clone()..).next().is_some_and(|inner| inner.starts_with(&path));
+            match path.symlink_metadata()?.is_dir() {
+                _ if path.ancestors().any(|outer| kept.contains(outer)) => {}
+                true if holds_kept => found.extend(fs::read_dir(path)?.flatten().map(|entry| entry.path())),
+                true => remove_tree(&path)?,
+                false => fs::remove_file(path)?,
+            }
+        }
+        std::io::Result::Ok(())
+    };
+    blocking(move || remove().or_cannot("remove old build output")).await
 }

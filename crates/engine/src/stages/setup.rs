@@ -8,9 +8,8 @@ use patchwright_core::{Digest, TreeId};
 use serde::{Deserialize, Serialize};
 
 use super::step::{Ran, Subject, attempt};
-use crate::failure::{Context, Result, blocking};
+use crate::failure::{Context, Result};
 use crate::job::Job;
-use crate::machine::remove_tree;
 use crate::repo::checkout::{Checkout, Purpose};
 use crate::warm::inputs::{SetupInputs, setup_inputs};
 
@@ -38,24 +37,6 @@ impl Done {
 pub async fn inputs(job: &Job, tree: &TreeId) -> Result<SetupInputs> {
     let steps = job.contract()?.setup.clone();
     job.mirror().entries(tree, move |files| setup_inputs(&steps, files)).await
-}
-
-/// In a copy of the seed, removes what setup would not make from `tree`: a dependency that a change drops must be gone.
-pub async fn drop_if_outdated(job: &Job, checkout: &Checkout, tree: &TreeId, caches: &[String]) -> Result<()> {
-    let key = inputs(job, tree).await?.key;
-    if Done::read(checkout).is_some_and(|done| done.key == key) {
-        return Ok(());
-    }
-    Done::forget(checkout);
-    remove_output(job, checkout, caches).await
-}
-
-pub async fn remove_output(job: &Job, checkout: &Checkout, kept: &[String]) -> Result<()> {
-    let (mut found, files) = (checkout.untracked(&job.engine.git(&job.stop)).await?, checkout.files.clone());
-    let kept: std::collections::HashSet<_> = kept.iter().collect();
-    found.retain(|path| !kept.contains(path));
-    let remove = move |path: &String| fs::remove_file(files.join(path)).or_else(|_| remove_tree(&files.join(path)));
-    blocking(move || found.iter().try_for_each(remove).or_cannot("remove old build output")).await
 }
 
 /// Stops after the first step that does not pass.

@@ -1,7 +1,7 @@
 //! Runs one of the contract's commands, and makes evidence of it.
 
 use patchwright_core::contract::{Gate, Step};
-use patchwright_core::evidence::{Evidence, Kind, Run, Status};
+use patchwright_core::evidence::{Confinement, Evidence, Kind, Run, Status};
 use patchwright_core::policy::Capability;
 use patchwright_core::task::Report;
 use patchwright_core::{CommitId, TreeId};
@@ -14,6 +14,8 @@ use crate::job::Job;
 use crate::process::output::End;
 use crate::repo::checkout::Checkout;
 use crate::store::Text;
+
+pub const NO_DIRECTORY: &str = "there is no directory";
 
 /// A checkout and the commit that it holds.
 #[derive(Clone)]
@@ -89,8 +91,27 @@ pub async fn is_open(job: &Job, kind: Kind, step: &Step) -> bool {
 pub async fn attempt(job: &Job, subject: &Subject<'_>, kind: Kind, step: &Step) -> Result<Ran> {
     let unrun = subject.evidence(kind, &step.name, Status::CouldNotRun);
     if !subject.checkout.files.join(&step.cwd).is_dir() {
-        let reason = Some(format!("there is no directory {}", step.cwd));
-        return Ok(Evidence { reason, ..unrun }.into());
+        let why = format!(
+            "{NO_DIRECTORY} {}; if it has moved on purpose, put the new commands into config.toml and plan again",
+            step.cwd
+        );
+        if !is_open(job, kind, step).await {
+            return Ok(Evidence { reason: Some(why), ..unrun }.into());
+        }
+        // The change may have removed it, which the base's result shows.
+        let (argv, output) = (step.run.clone(), Text::new(&why));
+        let run = Run {
+            argv,
+            confinement: Confinement::Sandboxed,
+            exit_code: None,
+            millis: 0,
+            output: output.digest(),
+            truncated: false,
+        };
+        return Ok(Ran {
+            evidence: Evidence { status: Status::Failed, run: Some(run), ..unrun },
+            output: Some(output),
+        });
     }
     let command = Invocation {
         name: &step.name,

@@ -46,7 +46,10 @@ pub fn detect(files: &Folder<'_>) -> Detected {
     if files.has("Cargo.toml") {
         let root = found.root(files, Tool::Cargo).name;
         found.setup.push(command(None, &["cargo", "fetch"], true, root));
-        let words: &[_] = if root == files.name { &["cargo", "test", "--workspace"] } else { &["cargo", "test"] };
+        // Otherwise an old failure would keep the tests after it from running.
+        const GO_ON: &str = "--no-fail-fast";
+        let words: &[_] =
+            if root == files.name { &["cargo", "test", "--workspace", GO_ON] } else { &["cargo", "test", GO_ON] };
         found.check(Some("cargo test"), words);
     }
     node(files, &mut found);
@@ -128,7 +131,7 @@ mod tests {
 
     #[test]
     fn compiled_languages() {
-        check(&[("Cargo.toml", ""), ("Makefile", "test:\n")], "cargo fetch", "cargo test --workspace");
+        check(&[("Cargo.toml", ""), ("Makefile", "test:\n")], "cargo fetch", "cargo test --workspace --no-fail-fast");
         check(&[("go.mod", "")], "go mod download", "go test ./...");
         check(&[("Package.swift", "")], "", "swift test");
         check(&[("README.md", ""), ("sub/Cargo.toml", "")], "", "");
@@ -163,7 +166,10 @@ mod tests {
     #[test]
     fn python_installs_what_its_tests_need() {
         let (pytest, unittest) = (("tests/test_a.py", "def test_a(): pass"), ("test_a.py", "import unittest"));
-        let (venv, run) = ("python3 -m venv .venv; .venv/bin/python -m pip install", ".venv/bin/python -m pytest");
+        let (venv, run) = (
+            "python3 -m venv .venv; .venv/bin/python -m pip install",
+            ".venv/bin/python -m pytest --continue-on-collection-errors",
+        );
         check(&[("pyproject.toml", "[project]")], "", "");
         check(&[unittest], "", "python3 -m unittest");
         check(&[("tests/test_a.py", "import unittest")], "", "python3 -m unittest discover -s tests");
@@ -184,12 +190,12 @@ mod tests {
         check(
             &[pytest, groups, ("uv.lock", "name = \"pytest\"")],
             "uv sync --frozen --group tests",
-            "uv run --no-sync python -m pytest",
+            "uv run --no-sync python -m pytest --continue-on-collection-errors",
         );
         check(
             &[unittest, extras, ("uv.lock", "")],
             "uv sync --frozen --extra test; uv pip install pytest",
-            "uv run --no-sync python -m pytest",
+            "uv run --no-sync python -m pytest --continue-on-collection-errors",
         );
     }
 }

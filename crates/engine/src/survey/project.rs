@@ -142,9 +142,9 @@ mod tests {
             ("crates/a/Cargo.toml", "[package]"),
             ("fuzz/Cargo.toml", "[package]"),
         ];
-        check(&sample, "crates/a/src", ": cargo fetch; crates/a: cargo test");
-        check(&sample, "crates", ": cargo fetch; : cargo test --workspace");
-        check(&sample, "fuzz", "fuzz: cargo fetch; fuzz: cargo test --workspace");
+        check(&sample, "crates/a/src", ": cargo fetch; crates/a: cargo test --no-fail-fast");
+        check(&sample, "crates", ": cargo fetch; : cargo test --workspace --no-fail-fast");
+        check(&sample, "fuzz", "fuzz: cargo fetch; fuzz: cargo test --workspace --no-fail-fast");
     }
 
     #[test]
@@ -171,7 +171,7 @@ mod tests {
             ("libs/a/tests/test_a.py", ""),
             ("libs/a/tests/requirements.txt", ""),
         ];
-        let run = "uv run --no-sync python -m pytest";
+        let run = "uv run --no-sync python -m pytest --continue-on-collection-errors";
         let member = format!("libs/a: uv sync --frozen --inexact; libs/a: uv pip install pytest; libs/a: {run}");
         check(&sample, "libs/a/tests", &member);
         check(&sample, "", &format!(": uv sync --frozen --all-packages; : uv pip install pytest; : {run}"));

@@ -9,6 +9,8 @@ use crate::repo::mirror::Files;
 
 /// The first that a project has is the one for its tests.
 const FOR_TESTS: [&str; 4] = ["test", "tests", "testing", "dev"];
+/// Otherwise one file that was broken before would keep every test from running.
+const GO_ON: &str = "--continue-on-collection-errors";
 const PYTHON: &str = ".venv/bin/python";
 
 pub(super) fn detect(files: &Folder<'_>, found: &mut Detected) {
@@ -51,7 +53,7 @@ pub(super) fn detect(files: &Folder<'_>, found: &mut Detected) {
         if scope.is_some() || !files.text("uv.lock").contains("name = \"pytest\"") {
             found.set_up(&["uv", "pip", "install", "pytest"]);
         }
-        found.check(Some("pytest"), &["uv", "run", "--no-sync", "python", "-m", "pytest"]);
+        found.check(Some("pytest"), &["uv", "run", "--no-sync", "python", "-m", "pytest", GO_ON]);
     } else if let Some(words) = plain_unittest(files, &tests).filter(|_| !declares_needs) {
         found.check(Some("unittest"), &words);
     } else {
@@ -63,7 +65,7 @@ pub(super) fn detect(files: &Folder<'_>, found: &mut Detected) {
         install.push("pytest");
         found.set_up(&["python3", "-m", "venv", ".venv"]);
         found.set_up(&install);
-        found.check(Some("pytest"), &[PYTHON, "-m", "pytest"]);
+        found.check(Some("pytest"), &[PYTHON, "-m", "pytest", GO_ON]);
     }
 }
 

@@ -1,5 +1,6 @@
 //! What setup's output and a check's result depend on. Where that is not known, it is everything.
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -13,6 +14,7 @@ use super::children;
 use crate::repo::entries::Entries;
 use crate::sandbox::environment;
 use crate::sandbox::toolchains::Toolchains;
+use crate::survey::folder::join;
 
 fn names(pattern: &str) -> Regex {
     Regex::new(&format!("(^|/)({pattern})$")).expect("tested")
@@ -100,6 +102,21 @@ impl Installer {
     }
 }
 
+static PROSE: LazyLock<Regex> = LazyLock::new(|| names(r"(README|LICEN[CS]E|COPYING|CHANGE)[^/]*"));
+
+/// Each word of a Python project's manifests as a path, since they can take a version or a list from any file.
+fn mentioned_by_python(files: &Entries<'_>) -> HashSet<String> {
+    let mut paths = HashSet::new();
+    for entry in &files.all {
+        let (folder, name) = entry.path.rsplit_once('/').unwrap_or(("", &entry.path));
+        if ["pyproject.toml", "setup.cfg", "setup.py"].contains(&name) {
+            let is_in_path = |c: char| c.is_alphanumeric() || "/._-".contains(c);
+            paths.extend(files.text(entry).split(|c| !is_in_path(c)).map(|word| join(folder, word)));
+        }
+    }
+    paths
+}
+
 /// How setup depends on one tree.
 pub struct SetupInputs {
     /// How many of the first steps a seed holds.
@@ -115,6 +132,8 @@ pub struct SetupInputs {
 pub fn setup_inputs(steps: &[Step], files: &Entries<'_>) -> SetupInputs {
     let (mut manifests, mut read, mut code_readers, mut compiles) = (vec![], vec![], vec![], false);
     let installers: Vec<_> = steps.iter().map(|step| Installer::of(step).filter(|_| step.paths.is_empty())).collect();
+    let mentioned =
+        if installers.contains(&Some(Installer::Python)) { mentioned_by_python(files) } else { HashSet::new() };
     for entry in &files.all {
         let (path, mut is_read) = (entry.path.as_str(), false);
         let is_named = |step: &Step| {
@@ -132,9 +151,10 @@ pub fn setup_inputs(steps: &[Step], files: &Entries<'_>) -> SetupInputs {
             }
         }
         if installers.contains(&Some(Installer::Python)) {
-            is_read = EXTENSIONS.is_match(path);
-            // It also lists the packages.
-            read.extend(path.ends_with("__init__.py").then(|| (path, String::new())));
+            let is_prose = PROSE.is_match(path);
+            is_read = EXTENSIONS.is_match(path) || mentioned.contains(path) && !is_prose;
+            // It also lists the packages, and fails without its README.
+            read.extend((path.ends_with("__init__.py") || is_prose).then(|| (path, String::new())));
         }
         manifests.extend(is_manifest.then(|| (path, entry.id.to_string())));
         read.extend(is_read.then(|| (path, entry.id.to_string())));

@@ -1,6 +1,7 @@
 //! What is kept ready for a repository's next task: checkouts, the base's build output, and the results of checks.
 //! All of it can be made again, so none of it is in the log.
 
+pub mod cargo;
 pub mod inputs;
 pub mod results;
 pub mod shelf;
