@@ -47,6 +47,7 @@ commands! {
     "File" {
         NewTask "New Task…" ["mod-n"];
         AddRepository "Add Repository…";
+        InitRepository "Write and Try .patchwright.toml…";
         SyncNow "Sync with GitHub" ["mod-r"];
         CancelSync "Cancel the Sync";
         Save "Save" ["mod-s"];
@@ -81,8 +82,14 @@ commands! {
         Retry "Retry";
         Replan "Plan Again";
         Cancel "Cancel Task";
+        TakeOver "Take Over";
+        HandBack "Hand Back…";
         OpenEditor "Open Worktree in Editor" ["mod-shift-e"];
         OpenTerminal "Open Worktree in Terminal" ["mod-shift-t"];
+        OpenShell "Open Shell in the Sandbox";
+        StartServer "Start Dev Server";
+        OpenServer "Open Dev Server in Browser";
+        StopServer "Stop Dev Server";
         OpenInBrowser "Open on GitHub" ["mod-shift-o"];
         StartFromRow "Start a Task from This Row…" ["t" in TABLE];
         Pin "Pin or Unpin" ["p" in TABLE];

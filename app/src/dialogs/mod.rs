@@ -2,11 +2,14 @@
 
 pub mod add_repository;
 pub mod decline;
+pub mod hand_back;
+pub mod init;
 pub mod link;
 pub mod log;
 pub mod new_task;
 pub mod palette;
 pub mod reword;
+mod tryout;
 
 use patchwright_protocol::Client;
 

@@ -6,7 +6,7 @@ use gpui_kit::component::checkbox::Checkbox;
 use gpui_kit::component::input::{InputEvent, InputState, Textarea, TextareaState};
 use gpui_kit::component::menu::{DropdownMenu, PopupMenuItem};
 use patchwright_core::link::{Address, PullMode};
-use patchwright_protocol::call::{self, GithubOptions, IDENTITY_VARIABLES};
+use patchwright_protocol::call::{self, GithubOptions, IDENTITY_VARIABLES, Start};
 
 use super::add_repository::{folder, folder_field};
 use super::{Form, Sending, field};
@@ -23,6 +23,8 @@ pub struct Draft {
 pub struct NewTask {
     request: Entity<TextareaState>,
     folder: Entity<InputState>,
+    base: Entity<InputState>,
+    is_from_working_tree: bool,
     agents: Vec<String>,
     /// Without one, the settings choose.
     agent: Option<String>,
@@ -58,7 +60,18 @@ impl NewTask {
             |form, config, _, _| form.agents = config.map(|config| files::agents(&config)).unwrap_or_default(),
         );
         let github = GithubOptions { mode: draft.mode, ..GithubOptions::default() };
-        Self { request, folder, agents: vec![], agent: None, plans: true, github, sending: Sending::default() }
+        let base = line_input("The one that is checked out, or for an issue the default one", window, cx);
+        Self {
+            request,
+            folder,
+            base,
+            is_from_working_tree: false,
+            agents: vec![],
+            agent: None,
+            plans: true,
+            github,
+            sending: Sending::default(),
+        }
     }
 
     /// Whether the request starts with an address on GitHub, and whether that may be a pull request's.
@@ -67,6 +80,12 @@ impl NewTask {
         let first = request.split_whitespace().next().unwrap_or_default();
         let is_address = first.parse::<Address>().is_ok_and(|address| address.number.is_some());
         (is_address, is_address && !first.contains("/issues/"))
+    }
+
+    /// A pull request keeps its own.
+    fn takes_base(&self, cx: &App) -> bool {
+        let request = self.request.read(cx).value();
+        !(self.source(cx).0 && request.split_whitespace().next().is_some_and(|first| first.contains("/pull/")))
     }
 
     fn switch(&self, title: &'static str, is_on: bool, set: fn(&mut Self, bool), cx: &Context<Self>) -> Checkbox {
@@ -110,11 +129,15 @@ impl Form for NewTask {
         let identity =
             IDENTITY_VARIABLES.iter().filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?))).collect();
         let (request, agent, plan) = (self.request.read(cx).value().to_string(), self.agent.clone(), self.plans);
+        let base =
+            Some(self.base.read(cx).value().trim().to_owned()).filter(|base| !base.is_empty() && self.takes_base(cx));
+        let from_working_tree = self.is_from_working_tree && !is_address;
         let job = move |client: &mut patchwright_protocol::Client| {
             // For an address the folder only matters if it is that repository's clone.
             let directory =
                 folder(&typed).or_else(|problem| if is_address { Ok(PathBuf::from("/")) } else { Err(problem) })?;
-            client.call(call::NewTask { directory, request, agent, plan, identity, github, start: Default::default() })
+            let start = Start { base: base.map(|base| base.parse()).transpose()?, from_working_tree };
+            client.call(call::NewTask { directory, request, agent, plan, identity, github, start })
         };
         self.send(window, cx, job, move |task, cx| {
             if !is_address {
@@ -151,10 +174,17 @@ impl Render for NewTask {
             .flex_wrap()
             .gap_x_4()
             .child(self.switch("Plan first", self.plans, |form, is_on| form.plans = is_on, cx))
-            .child(source);
+            .child(source)
+            .when(!is_address, |options| {
+                let set = |form: &mut Self, is_on| form.is_from_working_tree = is_on;
+                options.child(self.switch("Start from my uncommitted work", self.is_from_working_tree, set, cx))
+            });
         let fields = v_flex()
             .child(Textarea::new(&self.request).small().aria_label("Request"))
             .when(!is_address, |fields| fields.child(field("Repository", folder_field(&self.folder, "Repository", cx))))
+            .when(self.takes_base(cx), |fields| {
+                fields.child(field("Base branch", line_field(&self.base, "Base branch")))
+            })
             .when(is_pull, |fields| {
                 fields.child(field("What to do with the pull request", h_flex().gap_1().children(modes)))
             })

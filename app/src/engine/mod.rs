@@ -18,7 +18,7 @@ use crate::prelude::*;
 #[derive(Clone)]
 pub struct Engine {
     pub home: Home,
-    program: PathBuf,
+    pub program: PathBuf,
 }
 
 impl Global for Engine {}

@@ -20,7 +20,16 @@ fn time(duration: std::time::Duration) -> String {
     humantime::format_duration(duration).to_string()
 }
 
-const SETTINGS: [Setting; 5] = [
+const HOSTS: &str = "network.hosts";
+
+fn value(key: &str, typed: String) -> Value {
+    match key {
+        HOSTS => typed.split([',', ' ']).filter(|host| !host.is_empty()).collect(),
+        _ => typed.parse::<i64>().map_or_else(|_| Value::from(typed), Value::from),
+    }
+}
+
+const SETTINGS: [Setting; 6] = [
     Setting {
         key: "default_agent",
         title: "Default agent",
@@ -38,6 +47,12 @@ const SETTINGS: [Setting; 5] = [
         title: "Time for a turn",
         about: "Waiting for you does not count",
         read: |config| time(config.budget.turn_time),
+    },
+    Setting {
+        key: HOSTS,
+        title: "Hosts for setup",
+        about: "Beside the package registries, for every repository, with commas between",
+        read: |config| Vec::from_iter(config.network.hosts.iter().map(ToString::to_string)).join(", "),
     },
     Setting {
         key: "monitoring.interval",
@@ -134,9 +149,9 @@ impl General {
         let (home, edits) = (cx.global::<engine::Engine>().home.clone(), self.edits(cx));
         let job = move |_: &mut _| {
             let was = File::Config.read(&home)?;
-            let text = edits.into_iter().try_fold(was.clone(), |text, (key, typed)| {
-                files::with_value(&text, key, typed.parse::<i64>().map_or_else(|_| Value::from(typed), Value::from))
-            })?;
+            let text = edits
+                .into_iter()
+                .try_fold(was.clone(), |text, (key, typed)| files::with_value(&text, key, value(key, typed)))?;
             let config: Config = patchwright_core::toml_file::parse(File::Config.name(), text.as_bytes())?;
             config.default_agent.iter().try_for_each(|name| config.agent(name).map(drop))?;
             File::Config.write(&home, &was, &text).map(|()| config)
@@ -165,7 +180,7 @@ impl Render for General {
             .child(row("Editor", "A command, which is given the worktree", line_field(&self.editor, "Editor")))
             .child(row(
                 "Terminal",
-                "A command, which is started in the worktree",
+                "A command, started in the worktree. {} can stand for what it is to run",
                 line_field(&self.terminal, "Terminal"),
             ))
             .child(row(

@@ -108,7 +108,9 @@ impl Render for Setup {
         let repositories = v_flex()
             .gap_3()
             .when(!names.is_empty(), |step| step.child(prose(some_of(&names)).mono()))
-            .child(h_flex().child(add));
+            .child(h_flex().flex_wrap().gap_2().child(add).when(!Memory::of(cx).folders.is_empty(), |ways| {
+                ways.child(button("Try its commands…").sends(act::InitRepository))
+            }));
         let ((is_fit, findings), has_app) = (self.findings(cx), self.app.read(cx).is_done());
         let welcome =
             v_flex().pb_2().child(strong("Welcome to Patchwright").role(Role::Heading).text_size(theme::TITLE)).child(

@@ -63,6 +63,7 @@ impl Shell {
             .on_action(shows::<act::ShowCompleted>(Surface::Completed))
             .on_action(|_: &act::NewTask, window, cx| new_task::open(Draft::default(), window, cx))
             .on_action(|_: &act::AddRepository, window, cx| add_repository::open(window, cx))
+            .on_action(|_: &act::InitRepository, window, cx| dialogs::init::open(None, window, cx))
             .on_action(|_: &act::ToggleSidebar, _, cx| Memory::change(cx, |memory| memory.shows_sidebar ^= true))
             .on_action(|_: &act::ToggleInspector, _, cx| Memory::change(cx, |memory| memory.shows_inspector ^= true))
             .on_action(cx.listener(|shell, _: &act::OpenSetup, window, cx| shell.open_setup(window, cx)))

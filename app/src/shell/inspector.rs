@@ -190,6 +190,10 @@ impl Inspector {
             .gap_2()
             .child(button("Show its queue").sends(act::Open))
             .child(button("Sync it").on_click(move |_, _, cx| sync::start(vec![name.clone()], cx)))
+            .children(live.value.as_ref().and_then(|view| view.path.clone()).map(|clone| {
+                button("Try its commands…")
+                    .on_click(move |_, window, cx| crate::dialogs::init::open(Some(clone.clone()), window, cx))
+            }))
             .child(
                 button("Stop following")
                     .on_click(move |_, _, cx| engine::send(IgnoreRepository { name: ignored.clone() }, cx)),

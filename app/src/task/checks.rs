@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use patchwright_core::evidence::{ReviewReport, Status};
+use patchwright_core::evidence::{Evidence, ReviewReport, Status};
 use patchwright_core::task::Event;
 use patchwright_words::evidence;
 
 use super::TaskModel;
-use super::transcript::fold;
+use super::transcript::{fold, meaning};
 use crate::prelude::*;
 
 pub struct Checks {
@@ -22,13 +22,18 @@ impl Checks {
     }
 }
 
+/// A pass with a proof of fix has two records: one with its own log, and one with that of the run on the base's code.
+fn is_part_of(record: &Evidence, newest: &Evidence) -> bool {
+    record == newest || evidence::is_proof(newest) && *record == Evidence { trial: None, ..newest.clone() }
+}
+
 impl Render for Checks {
     fn render(&mut self, _: &mut Window, cx: &mut Context<Self>) -> impl IntoElement {
         let (model, mut newest, mut earlier) = (self.model.read(cx), vec![], vec![]);
         let current: Vec<_> = model.task(cx).into_iter().flat_map(evidence::current).collect();
         for record in &model.events {
             let Event::EvidenceRecorded(item) = &record.event else { continue };
-            let (is_current, sequence) = (current.contains(&item), record.sequence);
+            let (is_current, sequence) = (current.iter().any(|newest| is_part_of(item, newest)), record.sequence);
             let is_open = (is_current && item.status != Status::Passed) != self.toggled.contains(&sequence);
             let toggle = cx.listener(move |this, _, _, cx| {
                 if !this.toggled.remove(&sequence) {
@@ -36,19 +41,21 @@ impl Render for Checks {
                 }
                 cx.notify();
             });
-            let log = item.run.as_ref().map(|run| {
+            let proof = item.trial.as_ref().filter(|_| evidence::is_proof(item)).map(|trial| &trial.run);
+            let log = proof.or(item.run.as_ref()).map(|run| {
                 let cut = if run.truncated { "\n(The middle of the output was dropped.)" } else { "" };
                 format!("$ {}\n{}{cut}", run.argv, record.text.as_deref().unwrap_or_default())
             });
             let row = fold(
                 IconName::FlaskConical,
-                &evidence::outcome(item),
+                &evidence::logged(item),
                 None,
                 &log.unwrap_or_default().into(),
                 is_open,
                 toggle,
             );
-            if is_current { &mut newest } else { &mut earlier }.push(row.id(sequence as usize));
+            if is_current { &mut newest } else { &mut earlier }
+                .push(row.children(evidence::meaning(item).as_ref().map(meaning)).id(sequence as usize));
         }
         if newest.is_empty() && earlier.is_empty() {
             let notice = Notice::new(Tone::Dim, IconName::FlaskConical, "No check has run yet");

@@ -6,6 +6,7 @@ pub mod controls;
 mod model;
 mod page;
 mod pull;
+mod server;
 pub mod standing;
 mod story;
 mod timeline;

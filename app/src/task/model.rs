@@ -25,7 +25,10 @@ pub struct TaskModel {
 
 pub fn detail<V: 'static>(id: &TaskId, cx: &mut Context<V>) -> Entity<Live<TaskDetail>> {
     let (id, name) = (id.clone(), id.to_string());
-    Live::new(cx, move |news| news.changes(&id), move |client| client.call(ShowTask { task: name.clone() }))
+    let detail =
+        Live::new(cx, move |news| news.changes(&id), move |client| client.call(ShowTask { task: name.clone() }));
+    super::server::watch(&detail, cx);
+    detail
 }
 
 impl TaskModel {

@@ -53,6 +53,12 @@ pub fn notice(task: &TaskView, has_lapsed: bool) -> Option<Notice> {
         return Some(notice.way(button(format!("Review {noun}")).primary().leads(Intent::Sheet(approval.id.clone()))));
     }
     Some(match task.state {
+        _ if words::task::is_in_hand(task) => Notice::new(Tone::Warning, IconName::Hand, "You have taken it over")
+            .detail("Edit the worktree. Once you hand it back, your edits are committed, checked and reviewed.")
+            .way(button("Editor").sends(act::OpenEditor))
+            .way(button("Terminal").sends(act::OpenTerminal))
+            .way(button("Sandbox shell").sends(act::OpenShell))
+            .way(button("Hand back…").primary().sends(act::HandBack)),
         State::Held(kind) if task.is_delivery_unknown => {
             let notice = held(Tone::Bad, IconName::CircleQuestionMark, "Delivery unknown");
             notice.way(if matches!(kind, HoldKind::Blocked | HoldKind::Paused) {
@@ -66,7 +72,9 @@ pub fn notice(task: &TaskView, has_lapsed: bool) -> Option<Notice> {
             held(Tone::Bad, IconName::CircleX, "Failed").way(retry).way(button("Plan again").sends(act::Replan))
         }
         State::Held(HoldKind::Paused) => Notice::new(Tone::Dim, IconName::Pause, "Paused").way(resume("Resume")),
-        State::Held(HoldKind::Cancelled) => held(Tone::Dim, IconName::Ban, "Cancelled").way(retry),
+        State::Held(HoldKind::Cancelled) => held(Tone::Dim, IconName::Ban, "Cancelled")
+            .detail(why.trim_start_matches("Cancelled by the operator. "))
+            .way(retry),
         State::At(Stage::Completed) => Notice::new(Tone::Good, IconName::CircleCheck, sentence(task.reason.as_ref()?)),
         State::At(_) => {
             task.reason.as_ref()?;
@@ -121,4 +129,5 @@ pub fn particulars(task: &TaskView) -> Div {
         .child(fact("Repository", prose(words::task::repository(task))))
         .children(branch)
         .child(facts(&rest))
+        .children(super::server::row(task))
 }

@@ -33,6 +33,8 @@ pub enum Part {
         took: Option<Duration>,
         body: SharedString,
     },
+    /// What the check above it shows.
+    Meaning(Span),
     Facts(Outline),
     Checklist(Vec<ChecklistItem>),
 }
@@ -90,7 +92,10 @@ pub fn parts(record: &Record) -> Vec<Part> {
         Event::Entered { stage } => {
             transcript::heading(*stage).map(|title| Part::Stage { title, from: record.at, until: None })
         }
-        Event::EvidenceRecorded(item) => Some(step(IconName::FlaskConical, evidence::outcome(item), text)),
+        Event::EvidenceRecorded(item) => {
+            let run = step(IconName::FlaskConical, evidence::logged(item), text);
+            return [run].into_iter().chain(evidence::meaning(item).map(Part::Meaning)).collect();
+        }
         Event::Reviewed(_) => serde_json::from_str::<ReviewReport>(text).ok().map(|report| {
             let findings = report.findings.iter().map(|finding| {
                 format!(

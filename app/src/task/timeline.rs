@@ -45,7 +45,7 @@ fn local(at: Timestamp) -> String {
 fn line(record: &Record) -> Vec<Span> {
     let lines = match &record.event {
         Event::Entered { stage } => vec![Tone::Bold.say(words::spaced(&words::word(stage)))],
-        Event::EvidenceRecorded(item) => return words::evidence::outcome(item),
+        Event::EvidenceRecorded(item) => return words::evidence::recorded(item),
         Event::TokensUsed(usage) => vec![Tone::Dim.say(format!("Tokens: {}", words::quantity::tokens(*usage)))],
         _ => words::event::lines(record),
     };

@@ -47,6 +47,7 @@ impl Transcript {
                 card.bg(colors().well).child(caption(by)).child(text.view())
             }
             Part::Said(text) => div().py_1p5().child(text.view()),
+            Part::Meaning(words) => meaning(words),
             Part::Facts(outline) => div().py_1p5().child(facts(outline)),
             Part::Checklist(items) => checklist(items).py_1p5(),
             Part::Step { icon, line, took, body } => {
@@ -110,6 +111,11 @@ pub fn checklist(items: &[ChecklistItem]) -> Div {
             .when(item.done, |text| text.text_color(colors().dim));
         div().id(index).flex().gap_2().child(icon(mark, colors().tone(tone)).size(px(14.)).mt(px(3.))).child(text)
     }))
+}
+
+/// Under a check's line, and wrapped, since that one is cut where the column ends.
+pub fn meaning(words: &Span) -> Div {
+    div().pl(px(22.)).pb_1().child(span(&Span { text: words::capitalised(&words.text), ..words.clone() }))
 }
 
 /// A line that unfolds to the telling part of its body, and from there to all of it.

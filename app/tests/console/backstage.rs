@@ -30,6 +30,18 @@ impl Stage {
         String::from_utf8(ran.stdout).unwrap()
     }
 
+    pub fn commit(&self, files: &[(&str, &str)]) {
+        patchwright_practice::sample::commit(&self.repo, files, "chore: prepare").unwrap();
+    }
+
+    #[track_caller]
+    pub fn git(&self, arguments: &[&str]) -> String {
+        let mut git = Command::new(self.root.join("bin/git"));
+        let ran = git.env_clear().args(arguments).current_dir(&self.repo).output().unwrap();
+        assert!(ran.status.success(), "git {arguments:?}: {}", String::from_utf8_lossy(&ran.stderr));
+        String::from_utf8(ran.stdout).unwrap()
+    }
+
     pub fn engine_pid(&self) -> Option<u32> {
         Client::that_starts_nothing(self.home.clone()).call(Status {}).ok().map(|status| status.pid)
     }

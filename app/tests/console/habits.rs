@@ -74,6 +74,13 @@ fn settings_edit_the_files_and_keep_their_comments() {
     assert_eq!(stage.config(), written);
     console.fill("Time for a turn", "45m").click("Save").lose("Not saved");
     assert_eq!(stage.config(), written.replace("= 3", "= 5") + "turn_time = \"45m\"\n");
+    console.fill("Hosts for setup", "https://cdn.invalid").press("mod-s").see("The file is as it was");
+    console.fill("Hosts for setup", "cdn.invalid, *.corp.invalid").press("mod-s").lose("Not saved");
+    assert!(
+        stage.config().ends_with("[network]\nhosts = [\"cdn.invalid\", \"*.corp.invalid\"]\n"),
+        "{}",
+        stage.config()
+    );
 
     let rule = "# No.\n[[rule]]\nname = \"mine\"\ncapabilities = [\"merge\"]\ndecision = \"deny\"\n";
     console

@@ -3,8 +3,10 @@
 mod backstage;
 mod console;
 mod desktop;
+mod evidence;
 mod gallery;
 mod habits;
+mod hands;
 mod hosted;
 mod journeys;
 mod platform;
@@ -31,8 +33,17 @@ fn main() {
     if cfg!(target_os = "macos") {
         arguments.test_threads = Some(1);
     }
-    let all =
-        [gallery::TESTS, journeys::TESTS, reviewing::TESTS, states::TESTS, habits::TESTS, desktop::TESTS].concat();
+    let all = [
+        gallery::TESTS,
+        journeys::TESTS,
+        reviewing::TESTS,
+        states::TESTS,
+        habits::TESTS,
+        desktop::TESTS,
+        hands::TESTS,
+        evidence::TESTS,
+    ]
+    .concat();
     #[cfg(target_os = "linux")]
     let all = [&all, window::TESTS].concat();
     let trial = |(name, test): (&str, fn())| {

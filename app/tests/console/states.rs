@@ -126,7 +126,7 @@ fn halted_blocked_failed_and_cancelled() {
         .click("Cancel task")
         .see("Cancelled")
         .see("Completed: 1")
-        .see("Cancelled: cancelled*")
+        .see("Cancelled by the operator")
         .snapshot("state-cancelled");
     console.click("Retry").see("Review delivery");
 

@@ -1,7 +1,7 @@
 //! What an event means, in a line.
 
 use patchwright_core::problem::some_of;
-use patchwright_core::task::{Event, Feedback, Settlement};
+use patchwright_core::task::{Event, Feedback, HoldKind, Settlement};
 use patchwright_protocol::view::Record;
 
 use crate::outline::Span;
@@ -60,6 +60,9 @@ pub fn lines(record: &Record) -> Vec<Span> {
         Event::ApprovalDeclined { id, .. } => Warning.say(format!("Declined {id}")),
         Event::ApprovalVoided { id, why } => Warning.say(format!("Approval {id} is void: {why}.")),
         Event::StandingUsed { .. } => Dim.say(format!("Allowed for this task: {text}")),
+        Event::Held(hold) if hold.kind == HoldKind::Paused || hold.reason.message.starts_with(&word(&hold.kind)) => {
+            Dim.say(&hold.reason.message)
+        }
         Event::Held(hold) => Bad.say(format!("{}: {}", word(&hold.kind), hold.reason.message)),
         Event::Released => Dim.say("Taken up again."),
         Event::CheckedOut(worktree) => Dim.say(format!("Worktree {}", worktree.path.display())),

@@ -68,6 +68,14 @@ pub fn is_proof(evidence: &Evidence) -> bool {
     evidence.status == Status::Passed && evidence.trial.is_some()
 }
 
+/// Names the run whose log a record holds.
+pub fn logged(evidence: &Evidence) -> Vec<Span> {
+    match meaning(evidence).filter(|_| is_proof(evidence)) {
+        Some(meaning) => vec![sign(meaning.tone), Plain.say(&evidence.name), Dim.say(" on the base's code")],
+        None => outcome(evidence),
+    }
+}
+
 /// The line for one record in the log.
 pub fn recorded(evidence: &Evidence) -> Vec<Span> {
     match meaning(evidence) {

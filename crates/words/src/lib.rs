@@ -14,6 +14,7 @@ pub mod sheet;
 mod surroundings;
 pub mod task;
 pub mod transcript;
+pub mod tryout;
 mod writes;
 
 /// The name that a unit variant has in JSON.

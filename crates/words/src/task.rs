@@ -37,11 +37,17 @@ pub fn state(task: &TaskView) -> Span {
     tone(task).say(spaced(&task.state.to_string()))
 }
 
+/// Whether it waits for the operator to hand it back.
+pub fn is_in_hand(task: &TaskView) -> bool {
+    task.is_taken_over && task.state == State::Held(HoldKind::Paused)
+}
+
 /// For a narrow column.
 pub fn short_state(task: &TaskView) -> Span {
     match task.approvals.first() {
         Some(approval) => Warning.say(format!("{} to approve", crate::sheet::noun(approval.class))),
         None if task.is_delivery_unknown => Bad.say("delivery unknown"),
+        None if is_in_hand(task) => Warning.say("taken over"),
         None => state(task),
     }
 }

@@ -10,10 +10,10 @@ use patchwright_core::evidence::Status;
 use patchwright_core::problem::some_of;
 use patchwright_protocol::call::{TrySettings, WriteSettings};
 use patchwright_protocol::init::{SettingsFile, Tryout};
-use patchwright_words::quantity::duration;
+use patchwright_words::tryout as words;
 use serde::Serialize;
 
-use crate::show::document::{Document, bad, bold, dim, good, plain, warning};
+use crate::show::document::{Document, bold, dim, plain, warning};
 use crate::{Context, Result, show};
 
 #[derive(Serialize)]
@@ -35,7 +35,7 @@ pub fn init(context: &Context<'_>, repo: Option<PathBuf>, tries: bool) -> Result
     let mut tryout = None;
     if tries {
         let spinner = if context.json { ProgressBar::hidden() } else { ProgressBar::new_spinner() };
-        spinner.set_message("Trying its commands in the sandbox");
+        spinner.set_message(words::TRYING);
         spinner.enable_steady_tick(Duration::from_millis(100));
         let tried = client.call(TrySettings { path: file.path.clone() });
         spinner.finish_and_clear();
@@ -57,25 +57,15 @@ pub fn init(context: &Context<'_>, repo: Option<PathBuf>, tries: bool) -> Result
 
 fn results(tryout: &Tryout) -> Document {
     if tryout.results.is_empty() {
-        return Document::of([warning(
-            "It names no command, and none was detected. Add a [[check]], and run this again.",
-        )]);
+        return Document::of([warning(format!("{} Add a [[check]], and run this again.", words::NO_COMMANDS))]);
     }
     let mut document = Document::of([plain(format!("Tried on commit {}:", tryout.commit.short()))]);
     for attempt in &tryout.results {
-        let sign = match attempt.status {
-            Status::Passed => good("✓ "),
-            Status::Skipped => dim("- "),
-            _ => bad("✗ "),
-        };
-        let took = attempt.millis.map(|millis| format!(" in {}", duration(Duration::from_millis(millis))));
-        let origin = if attempt.is_operators { ", from config.toml" } else { "" };
-        let outcome = format!("  {}{}{origin}", attempt.status.words(), took.unwrap_or_default());
-        document.line([sign, plain(&attempt.name), dim(outcome)]);
+        document.line(words::attempt(attempt).map(show::outline::span));
         attempt.cause.iter().for_each(|cause| document.verbatim(&dim("    │ "), plain, cause));
     }
     if tryout.results.iter().all(|attempt| attempt.status == Status::Passed) {
-        document.line([plain("Tasks use the file once it is committed.")]);
+        document.line([plain(words::ONCE_COMMITTED)]);
     }
     document
 }
