@@ -67,6 +67,13 @@ impl Review {
     ) -> Self {
         let scope = scopes(model.read(cx), covered.as_ref(), cx).remove(0);
         cx.observe_in(&model, window, |review, _, window, cx| review.follow_task(window, cx)).detach();
+        // No event tells of an edit that the operator has made in another window.
+        cx.observe_window_activation(window, |review, window, cx| {
+            if window.is_window_active() && review.scope.range.is_none() {
+                review.live.update(cx, Live::refresh);
+            }
+        })
+        .detach();
         let diff = cx.new(|cx| DiffState::new([], cx).with_mode(mode(cx)));
         cx.subscribe(&diff, |review, diff, event, cx| {
             if let DiffEvent::SelectionChanged(_) = event

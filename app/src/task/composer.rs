@@ -75,6 +75,7 @@ impl Render for Composer {
             .read(cx)
             .task(cx)
             .is_some_and(|task| task.approvals.iter().any(|asked| !asked.class.is_in_flight()));
+        let waits = self.model.read(cx).task(cx).is_some_and(words::task::is_in_hand);
         let interrupt = self.is_agent_at_work(cx).then(|| button("Interrupt").ghost().sends(act::Interrupt));
         let send = button("Send").when(!is_empty, Button::primary).disabled(is_empty || self.is_sending);
         let field = div()
@@ -105,6 +106,7 @@ impl Render for Composer {
             .when(voids && !is_empty, |column| {
                 column.child(dim("A note voids the approval that is waiting.").toned(Tone::Warning))
             })
+            .when(waits && !is_empty, |column| column.child(dim("The agent reads it once you hand the task back.")))
             .child(field)
     }
 }

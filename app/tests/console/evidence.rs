@@ -57,7 +57,9 @@ fn trials_flags_and_surroundings_are_shown() {
         .click("Checks")
         .click("✓ tests passed*")
         .see("$ sh test.sh\nok    a,b,c\nok    a,,b\nok    a,,\nok    a,b,");
-    console.click("✓ tests on the base's code").see("$ sh test.sh\nok    a,b,c\nok    a,,b\nok    a,,\nFAIL  a,b,*");
+    console
+        .click("✓ tests  run on the base's code*")
+        .see("$ sh test.sh\nok    a,b,c\nok    a,,b\nok    a,,\nFAIL  a,b,*");
     assert!(!console.see("Already broken*").has("Earlier"));
     console.snapshot("checks-trials").click("Transcript").see("The change's tests fail*");
     console.click("Timeline").resize((1440., 2600.)).see("the change's tests fail*").see("already broken*");

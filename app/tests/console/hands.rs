@@ -3,6 +3,7 @@
 use std::fs;
 use std::net::TcpStream;
 
+use gpui_kit::VisualTestContext;
 use patchwright_core::task::Stage as At;
 use patchwright_practice::agent::Script;
 
@@ -11,6 +12,7 @@ use crate::stage::*;
 
 crate::tests![
     a_task_is_taken_over_edited_and_handed_back,
+    the_diff_has_the_operators_edits_when_the_window_comes_back,
     each_kind_of_terminal_runs_the_tasks_shell,
     the_dev_server_is_started_opened_and_stopped,
     a_dev_server_that_fails_says_why,
@@ -49,6 +51,19 @@ fn a_task_is_taken_over_edited_and_handed_back() {
     assert_eq!(fs::read_to_string(stage.repo.join("seen")).unwrap(), "by hand\n");
 }
 
+fn the_diff_has_the_operators_edits_when_the_window_comes_back() {
+    let stage = Stage::local(&adds_a_file());
+    let task = stage.task_at("add a file", At::AwaitingDeliveryApproval);
+    stage.run(&["task", "take-over", task.id.as_str()]);
+    let mut console = Console::on_desktop(stage.launch());
+    console.click("Active Tasks").click("Open task").click("Changes").see("Viewed new.txt");
+
+    VisualTestContext::from_window(console.desktop().windows()[0], console.desktop()).deactivate_window();
+    fs::write(task.worktree.unwrap().join("NOTES"), "by hand\n").unwrap();
+    console.with(|window, _| window.activate_window());
+    console.see("Viewed NOTES");
+}
+
 fn each_kind_of_terminal_runs_the_tasks_shell() {
     let stage = Stage::local(&adds_a_file());
     stage.task_at("add a file", At::AwaitingDeliveryApproval);
@@ -63,6 +78,8 @@ fn each_kind_of_terminal_runs_the_tasks_shell() {
     ] {
         let (terminal, seen) = (stage.root.join(name), stage.root.join(format!("{name}.seen")));
         let types = "for last; do :; done; echo \"$*\"; echo 'cat new.txt' | \"$last\"";
+        // The stage's `patchwright` sets its own home, so the one that it is given is printed first.
+        stage.start_through("echo \"$PATCHWRIGHT_HOME\"", "");
         write_program(&terminal, &format!("({types}) > $0.part; mv $0.part $0.seen"));
         console.press("mod-,").fill("Terminal", &format!("{} {options}", terminal.display()));
         console.click("Awaiting Approval").see("Open task").command("Open Shell in the Sandbox");
@@ -70,7 +87,7 @@ fn each_kind_of_terminal_runs_the_tasks_shell() {
         let seen = console.wait(name, Default::default(), |_| fs::read_to_string(&seen).ok());
         let (arguments, output) = seen.split_once('\n').unwrap();
         let (lead, script) = arguments.rsplit_once(' ').unwrap_or(("", arguments));
-        assert_eq!((lead, output), (expected, "new\n"));
+        assert_eq!((lead, output), (expected, &*format!("{}\nnew\n", stage.home.path().display())));
         assert!(script.ends_with(".command") && !fs::exists(script).unwrap(), "{script}");
     }
 }

@@ -8,7 +8,7 @@ use patchwright_core::pull::{CheckStatus, RemoteCheck};
 use patchwright_protocol::view::TaskView;
 
 use crate::outline::Tone::{self, *};
-use crate::outline::{Outline, Span};
+use crate::outline::{Block, Outline, Span};
 use crate::{quantity, word};
 
 pub const NO_CHECKS: &str = "No checks were found, so nothing tests this change.";
@@ -20,6 +20,11 @@ pub fn tone(status: Status) -> Tone {
         Status::CouldNotRun | Status::Skipped | Status::Absent => Warning,
         Status::Unaffected => Dim,
     }
+}
+
+/// A failure that is not the change's fault is only a warning.
+fn weight(evidence: &Evidence) -> Tone {
+    if evidence.has_failed() && !evidence.blames_change() { Warning } else { tone(evidence.status) }
 }
 
 pub fn sign(tone: Tone) -> Span {
@@ -35,7 +40,7 @@ pub fn outcome(evidence: &Evidence) -> Vec<Span> {
     if evidence.status == Status::Absent {
         return vec![Warning.say(format!("! {NO_CHECKS}"))];
     }
-    let tone = if evidence.has_failed() && !evidence.blames_change() { Warning } else { tone(evidence.status) };
+    let tone = weight(evidence);
     let kind = match evidence.kind {
         Kind::Setup => "setup ",
         Kind::Format => "formatter ",
@@ -71,7 +76,9 @@ pub fn is_proof(evidence: &Evidence) -> bool {
 /// Names the run whose log a record holds.
 pub fn logged(evidence: &Evidence) -> Vec<Span> {
     match meaning(evidence).filter(|_| is_proof(evidence)) {
-        Some(meaning) => vec![sign(meaning.tone), Plain.say(&evidence.name), Dim.say(" on the base's code")],
+        Some(meaning) => {
+            vec![sign(meaning.tone), Plain.say(&evidence.name), Dim.say("  run on the base's code, for a proof of fix")]
+        }
         None => outcome(evidence),
     }
 }
@@ -96,7 +103,7 @@ pub fn current(task: &TaskView) -> impl Iterator<Item = &Evidence> {
 pub fn list<'a>(outline: &mut Outline, evidence: impl IntoIterator<Item = &'a Evidence>) {
     outline.list("Checks", evidence, |outline, label, item| {
         outline.field(label, outcome(item));
-        meaning(item).into_iter().for_each(|meaning| outline.item("", meaning.tone.say("  "), meaning.text));
+        meaning(item).into_iter().for_each(|text| outline.push("", Block::Prose { lead: vec![Plain.say("  ")], text }));
     });
 }
 
@@ -112,12 +119,13 @@ pub fn summary<'a>(outline: &mut Outline, evidence: impl IntoIterator<Item = &'a
         .filter(|item| item.kind == Kind::Check || item.status != Status::Passed)
         .partition(|item| item.status == Status::Unaffected);
     let skipped = if skipped.is_empty() { String::new() } else { format!(", {} skipped", skipped.len()) };
-    match checks.iter().find(|item| item.status != Status::Passed) {
+    match checks.iter().filter(|item| item.status != Status::Passed).min_by_key(|item| !item.blames_change()) {
         Some(item) if item.status == Status::Absent => {
             outline.field("Checks", [sign(Warning), Warning.say(item.status.words())])
         }
-        Some(item) => outline
-            .field("Checks", [sign(tone(item.status)), Plain.say(format!("{} {}", item.name, item.status.words()))]),
+        Some(item) => {
+            outline.field("Checks", [sign(weight(item)), Plain.say(format!("{} {}", item.name, item.status.words()))])
+        }
         None if checks.is_empty() => {}
         None => outline.field("Checks", [sign(Good), Plain.say(format!("{} passed{skipped}", checks.len()))]),
     }

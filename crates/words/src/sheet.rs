@@ -48,7 +48,7 @@ pub fn whole(sheet: &Sheet) -> Outline {
         }
         place(outline, sheet);
         request(outline, sheet);
-        subject(outline, sheet);
+        subject(outline, sheet, true);
         writes::actions(outline, sheet);
         if !sheet.preview.subject.actions().is_empty() {
             let words = "once, within 10 minutes of your decision, and only if none of this has changed";
@@ -58,7 +58,7 @@ pub fn whole(sheet: &Sheet) -> Outline {
     })
 }
 
-/// All of it under headings, for a page that is read from the top.
+/// All of it under headings, for a page that is read from the top. The warnings are there, before any scrolling.
 pub fn sections(sheet: &Sheet) -> Vec<(&'static str, Outline)> {
     let heading = match sheet.preview.subject {
         Subject::Preparation(_) => "Contract",
@@ -68,7 +68,7 @@ pub fn sections(sheet: &Sheet) -> Vec<(&'static str, Outline)> {
     let sections = [
         ("", Outline::of(|outline| target(outline, sheet))),
         ("Writes", Outline::of(|outline| writes::actions(outline, sheet))),
-        (heading, Outline::of(|outline| subject(outline, sheet))),
+        (heading, Outline::of(|outline| subject(outline, sheet, false))),
         ("Asked for", Outline::of(|outline| request(outline, sheet))),
         ("Terms", Outline::of(|outline| terms(outline, sheet))),
     ];
@@ -124,9 +124,7 @@ fn target(outline: &mut Outline, sheet: &Sheet) {
         Subject::Errand(errand) => &errand.flags,
         _ => &[],
     };
-    if !flags.is_empty() {
-        outline.field("Take care", [Warning.say(format!("{} below", counted(flags.len(), "warning")))]);
-    }
+    outline.warnings("Take care", flags);
 }
 
 fn terms(outline: &mut Outline, sheet: &Sheet) {
@@ -152,7 +150,8 @@ fn request(outline: &mut Outline, sheet: &Sheet) {
     }
 }
 
-fn subject(outline: &mut Outline, sheet: &Sheet) {
+fn subject(outline: &mut Outline, sheet: &Sheet, with_flags: bool) {
+    let warn = |outline: &mut Outline, flags| outline.warnings("Take care", if with_flags { flags } else { &[] });
     let text = |digest| text(sheet, digest);
     match &sheet.preview.subject {
         Subject::Preparation(terms) => {
@@ -168,7 +167,7 @@ fn subject(outline: &mut Outline, sheet: &Sheet) {
                 outline.field("Since", [Plain.say(format!("{}, which is already delivered", since.short()))]);
             }
             change(outline, sheet, true);
-            outline.warnings("Take care", &delivery.flags);
+            warn(outline, &delivery.flags[..]);
             evidence::list(outline, &delivery.evidence);
             if let Ok(report) = serde_json::from_str(text(&delivery.review.report)) {
                 evidence::review(outline, &report);
@@ -189,11 +188,11 @@ fn subject(outline: &mut Outline, sheet: &Sheet) {
             if landing.action.mutation().is_some() {
                 evidence::remote_checks(outline, &landing.remote_checks);
             }
-            outline.warnings("Take care", &landing.flags);
+            warn(outline, &landing.flags);
         }
         Subject::Errand(errand) => {
             change(outline, sheet, true);
-            outline.warnings("Take care", &errand.flags);
+            warn(outline, &errand.flags);
         }
     }
 }
