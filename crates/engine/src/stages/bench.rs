@@ -154,7 +154,7 @@ impl Bench<'_> {
         // After setup, which has a network to send them through.
         self.shop.copies.place(&self.checkout)?;
         let services = Services::start(job, &self.checkout, &self.commit).await?;
-        Ok(services.map_err(|reason| (Status::CouldNotRun, Some(reason))))
+        Ok(services.map_err(|reason| (Status::CouldNotRun, Some(self.shop.copies.redact(reason)))))
     }
 
     /// Runs these checks, and those that they come after, several at a time. Each that `records` wants goes into the log as it ends.
@@ -211,7 +211,7 @@ impl Bench<'_> {
     /// Returns why a service had ended by itself, if one had. What failed then says nothing about the code.
     pub async fn close(&mut self) -> Result<Option<String>> {
         let trouble = match self.ready.take() {
-            Some(Ok(services)) => services.stop().await.err(),
+            Some(Ok(services)) => services.stop().await.err().map(|reason| self.shop.copies.redact(reason)),
             _ => None,
         };
         self.checkout.discard().map(|()| trouble)

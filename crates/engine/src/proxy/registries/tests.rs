@@ -97,3 +97,20 @@ fn each_credential_goes_where_the_operator_meant_it() {
         assert_eq!(found.map(|value| value.to_str().unwrap().to_owned()), expected, "{url}");
     }
 }
+
+#[test]
+fn monstrous_files_in_a_checkout_count_as_empty() {
+    let root = tempfile::tempdir().unwrap();
+    let aliases = (0..40).map(|level| format!("a{0}: &a{0} [*a{level}, *a{level}]\n", level + 1));
+    for (name, content) in [
+        (".yarnrc.yml", "- ".repeat(200_000)),
+        (".yarnrc.yml", "[".repeat(200_000)),
+        (".yarnrc.yml", format!("a0: &a0 x\n{}", String::from_iter(aliases))),
+        (".npmrc", format!("//a.test/:_authToken={}", "${A:-a}".repeat(100_000))),
+    ] {
+        std::fs::write(root.path().join(name), content).unwrap();
+        let (nowhere, checkout) = (root.path().join("none"), Some(root.path().into()));
+        let operator = Operator { system: nowhere.clone(), home: nowhere, checkout, variables: BTreeMap::new() };
+        assert!(Registries::read(&operator).credentials.is_empty());
+    }
+}
