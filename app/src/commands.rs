@@ -82,6 +82,7 @@ commands! {
         Retry "Retry";
         Replan "Plan Again";
         Cancel "Cancel Task";
+        MarkHarmless "Mark Secret as Harmless…";
         TakeOver "Take Over";
         HandBack "Hand Back…";
         OpenEditor "Open Worktree in Editor" ["mod-shift-e"];

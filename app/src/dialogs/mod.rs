@@ -3,6 +3,7 @@
 pub mod add_repository;
 pub mod decline;
 pub mod hand_back;
+pub mod harmless;
 pub mod init;
 pub mod link;
 pub mod log;

@@ -2,8 +2,9 @@
 
 use std::collections::HashSet;
 
-use patchwright_core::evidence::{Evidence, ReviewReport, Status};
+use patchwright_core::evidence::{Evidence, Kind, ReviewReport, Status};
 use patchwright_core::task::Event;
+use patchwright_protocol::view::TaskView;
 use patchwright_words::evidence;
 
 use super::TaskModel;
@@ -22,6 +23,14 @@ impl Checks {
     }
 }
 
+/// A formatter runs before there is a commit, so its evidence names the parent.
+fn on_newest_work(task: &TaskView) -> impl Iterator<Item = &Evidence> {
+    let formatters = task.evidence.iter().filter(|item| item.kind == Kind::Format);
+    let parent = formatters.clone().next_back().map(|item| &item.commit);
+    let others = evidence::current(task).filter(|item| item.kind != Kind::Format);
+    formatters.filter(move |item| Some(&item.commit) == parent).chain(others)
+}
+
 /// A pass with a proof of fix has two records: one with its own log, and one with that of the run on the base's code.
 fn is_part_of(record: &Evidence, newest: &Evidence) -> bool {
     record == newest || evidence::is_proof(newest) && *record == Evidence { trial: None, ..newest.clone() }
@@ -30,7 +39,7 @@ fn is_part_of(record: &Evidence, newest: &Evidence) -> bool {
 impl Render for Checks {
     fn render(&mut self, _: &mut Window, cx: &mut Context<Self>) -> impl IntoElement {
         let (model, mut newest, mut earlier) = (self.model.read(cx), vec![], vec![]);
-        let current: Vec<_> = model.task(cx).into_iter().flat_map(evidence::current).collect();
+        let current: Vec<_> = model.task(cx).into_iter().flat_map(on_newest_work).collect();
         for record in &model.events {
             let Event::EvidenceRecorded(item) = &record.event else { continue };
             let (is_current, sequence) = (current.iter().any(|newest| is_part_of(item, newest)), record.sequence);

@@ -6,7 +6,7 @@ use patchwright_protocol::call::{Control, ControlTask};
 use patchwright_protocol::view::TaskView;
 
 use super::server;
-use crate::dialogs::hand_back;
+use crate::dialogs::{hand_back, harmless};
 use crate::outside::{self, Tool};
 use crate::prelude::*;
 
@@ -41,6 +41,9 @@ pub fn offers(task: &TaskView) -> Vec<Offer> {
         State::At(_) => offer("Pause", &act::Pause, order(Control::Pause)),
         State::Held(HoldKind::Paused | HoldKind::Blocked) => offer("Resume", &act::Resume, order(Control::Resume)),
         State::Held(_) => offer("Retry", &act::Retry, order(Control::Retry { replan: false })),
+    }
+    if !words::task::fingerprints(task).is_empty() {
+        offer("Mark secret as harmless…", &act::MarkHarmless, with(task, harmless::open));
     }
     if task.worktree.is_some() && task.stage >= Stage::Preparing && !task.is_taken_over && !has_ended(task) {
         offer("Take over", &act::TakeOver, order(Control::TakeOver));

@@ -67,6 +67,9 @@ pub fn notice(task: &TaskView, has_lapsed: bool) -> Option<Notice> {
                 retry
             })
         }
+        _ if !words::task::fingerprints(task).is_empty() => held(Tone::Bad, IconName::KeyRound, "Blocked by a secret")
+            .way(button("Tell the agent").sends(act::Steer))
+            .way(button("Mark as harmless…").sends(act::MarkHarmless)),
         State::Held(HoldKind::Blocked) => held(Tone::Bad, IconName::OctagonAlert, "Blocked").way(resume("Resume")),
         State::Held(HoldKind::Failed) => {
             held(Tone::Bad, IconName::CircleX, "Failed").way(retry).way(button("Plan again").sends(act::Replan))

@@ -10,7 +10,11 @@ use crate::console::Console;
 use crate::hands::SERVER;
 use crate::stage::*;
 
-crate::tests![trials_flags_and_surroundings_are_shown, a_refused_host_is_asked_for];
+crate::tests![
+    trials_flags_and_surroundings_are_shown,
+    a_refused_host_is_asked_for,
+    a_secret_blocks_until_it_is_marked_harmless
+];
 
 const COMMANDS: &str = r#"hosts = ["cdn.invalid"]
 [[setup]]
@@ -60,9 +64,21 @@ fn trials_flags_and_surroundings_are_shown() {
     console
         .click("✓ tests  run on the base's code*")
         .see("$ sh test.sh\nok    a,b,c\nok    a,,b\nok    a,,\nFAIL  a,b,*");
-    assert!(!console.see("Already broken*").has("Earlier"));
+    assert!(!console.see("✓ formatter tidy passed*").see("Already broken*").has("Earlier"));
     console.snapshot("checks-trials").click("Transcript").see("The change's tests fail*");
     console.click("Timeline").resize((1440., 2600.)).see("the change's tests fail*").see("already broken*");
+}
+
+fn a_secret_blocks_until_it_is_marked_harmless() {
+    let key = format!("-----BEGIN PRIVATE KEY-----\n{}\n-----END PRIVATE KEY-----\n", "Ab3/".repeat(16));
+    let stage = Stage::local(&script(vec![("", vec![write("fixture.txt", &key)])]));
+    stage.approve(&stage.start("add a fixture"));
+    let mut console = Console::open(stage.launch());
+
+    console.click("Active Tasks").see("Blocked by a secret").see("Plan").snapshot("state-secret");
+    console.click("Open task").click("Mark as harmless…").see("Mark a secret as harmless").snapshot("mark-harmless");
+    assert!(!stage.config().contains("harmless_secrets"));
+    console.press("mod-enter").click("Review delivery").see("holds a secret that you have marked harmless*");
 }
 
 fn a_refused_host_is_asked_for() {

@@ -60,9 +60,17 @@ pub fn repository(task: &TaskView) -> String {
     }
 }
 
+/// Of the secrets that block it. Its hint names them, in the command that marks them.
+pub fn fingerprints(task: &TaskView) -> Vec<String> {
+    let hint = task.hint.as_deref().filter(|_| task.state == State::Held(HoldKind::Blocked)).unwrap_or_default();
+    let named = hint.split('`').find_map(|part| part.strip_prefix("patchwright harmless "));
+    named.unwrap_or_default().split_whitespace().map(String::from).collect()
+}
+
 /// A hint for someone with buttons: a command that has one goes by the button's name.
 pub fn hint_with_buttons(hint: &str) -> String {
-    const BUTTONS: [(&str, &str); 13] = [
+    const BUTTONS: [(&str, &str); 14] = [
+        ("harmless", "Mark as Harmless"),
         ("task take-over", "Take Over"),
         ("task hand-back", "Hand Back"),
         ("task resume", "Resume"),
