@@ -64,7 +64,10 @@ fn trials_flags_and_surroundings_are_shown() {
     console
         .click("✓ tests  run on the base's code*")
         .see("$ sh test.sh\nok    a,b,c\nok    a,,b\nok    a,,\nFAIL  a,b,*");
-    assert!(!console.see("✓ formatter tidy passed*").see("Already broken*").has("Earlier"));
+    let mut top = |name| console.see(name).find(name).unwrap().bounds().top();
+    for name in ["✓ formatter tidy passed*", "✓ tests passed*", "✓ tests  run on*", "Already broken*"] {
+        assert!(top(name) < top("Earlier"), "{name}");
+    }
     console.snapshot("checks-trials").click("Transcript").see("The change's tests fail*");
     console.click("Timeline").resize((1440., 2600.)).see("the change's tests fail*").see("already broken*");
 }

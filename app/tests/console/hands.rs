@@ -4,6 +4,7 @@ use std::fs;
 use std::net::TcpStream;
 
 use gpui_kit::VisualTestContext;
+use gpui_kit::test::TestWindowExt;
 use patchwright_core::task::Stage as At;
 use patchwright_practice::agent::Script;
 
@@ -166,5 +167,8 @@ fn init_writes_the_file_and_tries_it_until_it_passes() {
     fs::write(&file, "[[check]]\nrun = [\"sh\", \"test.sh\"]\n").unwrap();
     console.press("mod-enter").see("Every command passed*");
 
-    console.press("mod-enter escape").lose("Trying .patchwright.toml").see("Every command passed*");
+    // In one go, so that the commands cannot end between the two keys.
+    let again = if cfg!(target_os = "macos") { "cmd-enter" } else { "ctrl-enter" };
+    console.with(|window, cx| [again, "escape"].map(|key| window.press(key, cx)));
+    console.lose("Trying .patchwright.toml").see("Every command passed*");
 }

@@ -174,10 +174,9 @@ impl Answer for TaskDiff {
     async fn answer(self, engine: &Engine) -> Result<Self::Reply> {
         let (task, cursor) = (find(engine, self.task).await?, self.cursor.unwrap_or(0));
         let worktree = engine.checkout(&task, Purpose::Work);
-        let unfinished = task
-            .worktree
-            .as_ref()
-            .filter(|_| self.range.is_none() && !worktree.is_lost() && task.stage <= Stage::Implementing);
+        let is_being_edited = task.stage <= Stage::Implementing || task.taken_over;
+        let unfinished =
+            task.worktree.as_ref().filter(|_| self.range.is_none() && !worktree.is_lost() && is_being_edited);
         let change =
             task.change.filter(|_| !matches!(task.ending, Some(patchwright_core::task::Ending::NoChange { .. })));
         match (unfinished, self.range.or(change.map(|change| (change.base, change.head)))) {
