@@ -79,7 +79,7 @@ pub fn row(task: &TaskView) -> Option<Div> {
         Some(url) => {
             let shown = div().mono().toned(Tone::Accent).truncate().child(url.clone());
             let link = pressable(Role::Link, &url).mx(px(-5.)).my(px(-1.)).px_1().min_w_0().child(shown);
-            let stop = icon_button("Stop dev server", IconName::Square).size(px(20.)).sends(act::StopServer);
+            let stop = icon_button("Stop dev server", IconName::CircleStop).size(px(20.)).sends(act::StopServer);
             h_flex().gap_2().child(link.on_click(move |_, _, cx| cx.open_url(&url))).child(stop)
         }
         None => h_flex().child(small(button("Start")).accessibility_label("Start dev server").sends(act::StartServer)),

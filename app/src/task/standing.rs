@@ -68,6 +68,7 @@ pub fn notice(task: &TaskView, has_lapsed: bool) -> Option<Notice> {
             })
         }
         _ if !words::task::fingerprints(task).is_empty() => held(Tone::Bad, IconName::KeyRound, "Blocked by a secret")
+            .detail(sentence(task.reason.as_ref()?))
             .way(button("Tell the agent").sends(act::Steer))
             .way(button("Mark as harmless…").sends(act::MarkHarmless)),
         State::Held(HoldKind::Blocked) => held(Tone::Bad, IconName::OctagonAlert, "Blocked").way(resume("Resume")),

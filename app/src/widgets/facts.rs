@@ -51,8 +51,8 @@ fn block(block: &Block, most_rows: usize) -> Div {
             spans(&parts)
         }
         Block::Prose { lead, text } => {
-            let is_wording = text.tone == Tone::Plain && !text.is_code;
-            let text = if is_wording { with_code(&text.text, colors().text) } else { span(text) };
+            let is_wording = matches!(text.tone, Tone::Plain | Tone::Dim) && !text.is_code;
+            let text = if is_wording { with_code(&text.text, colors().tone(text.tone)) } else { span(text) };
             div().flex().child(spans(lead).flex_none().items_start()).child(text.flex_1())
         }
         Block::Quote(text) if text.text.is_empty() => div(),

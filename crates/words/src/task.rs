@@ -69,8 +69,7 @@ pub fn fingerprints(task: &TaskView) -> Vec<String> {
 
 /// A hint for someone with buttons: a command that has one goes by the button's name.
 pub fn hint_with_buttons(hint: &str) -> String {
-    const BUTTONS: [(&str, &str); 14] = [
-        ("harmless", "Mark as Harmless"),
+    const BUTTONS: [(&str, &str); 13] = [
         ("task take-over", "Take Over"),
         ("task hand-back", "Hand Back"),
         ("task resume", "Resume"),
