@@ -37,11 +37,17 @@ pub fn state(task: &TaskView) -> Span {
     tone(task).say(spaced(&task.state.to_string()))
 }
 
+/// Whether it waits for the operator to hand it back.
+pub fn is_in_hand(task: &TaskView) -> bool {
+    task.is_taken_over && task.state == State::Held(HoldKind::Paused)
+}
+
 /// For a narrow column.
 pub fn short_state(task: &TaskView) -> Span {
     match task.approvals.first() {
         Some(approval) => Warning.say(format!("{} to approve", crate::sheet::noun(approval.class))),
         None if task.is_delivery_unknown => Bad.say("delivery unknown"),
+        None if is_in_hand(task) => Warning.say("taken over"),
         None => state(task),
     }
 }
@@ -52,6 +58,13 @@ pub fn repository(task: &TaskView) -> String {
         Some(link) => link.remote.name.to_string(),
         None => task.repository.file_name().unwrap_or_default().display().to_string(),
     }
+}
+
+/// Of the secrets that block it. Its hint names them, in the command that marks them.
+pub fn fingerprints(task: &TaskView) -> Vec<String> {
+    let hint = task.hint.as_deref().filter(|_| task.state == State::Held(HoldKind::Blocked)).unwrap_or_default();
+    let named = hint.split('`').find_map(|part| part.strip_prefix("patchwright harmless "));
+    named.unwrap_or_default().split_whitespace().map(String::from).collect()
 }
 
 /// A hint for someone with buttons: a command that has one goes by the button's name.
