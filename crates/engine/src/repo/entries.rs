@@ -1,5 +1,7 @@
 //! A tree as a flat list of files, and new trees and commits made from others, which are never delivered as they are.
 
+use std::collections::BTreeMap;
+
 use git2::{FileMode, Index, IndexEntry, Oid, Repository as Objects, Signature, Time};
 use patchwright_core::{CommitId, TreeId};
 
@@ -24,6 +26,34 @@ impl Entries<'_> {
         let content = self.objects.find_blob(entry.id).map(|blob| text(blob.content()));
         content.unwrap_or_default().trim_start_matches('\u{feff}').into()
     }
+}
+
+pub struct Difference {
+    pub path: String,
+    /// Both trees have a file there.
+    pub is_edit: bool,
+}
+
+/// Unlike libgit2's diff, it does not open a directory that both have alike.
+pub(super) fn compare(objects: &Objects, one: Oid, other: Oid) -> Found<Vec<Difference>> {
+    let (mut open, mut found) = (vec![(String::new(), [Some(one), Some(other)])], vec![]);
+    while let Some((prefix, trees)) = open.pop() {
+        let mut named = BTreeMap::<_, [Option<(Oid, i32)>; 2]>::new();
+        for (side, tree) in trees.into_iter().enumerate().filter_map(|(side, tree)| Some((side, tree?))) {
+            for entry in &objects.find_tree(tree)? {
+                let key = (entry.name_bytes().to_owned(), entry.kind() == Some(git2::ObjectType::Tree));
+                named.entry(key).or_default()[side] = Some((entry.id(), entry.filemode()));
+            }
+        }
+        for ((name, is_tree), sides) in named.into_iter().filter(|(_, [one, other])| one != other) {
+            let path = format!("{prefix}{}", text(&name));
+            match is_tree {
+                true => open.push((path + "/", sides.map(|side| Some(side?.0)))),
+                false => found.push(Difference { path, is_edit: sides.iter().all(Option::is_some) }),
+            }
+        }
+    }
+    Ok(found)
 }
 
 fn flatten(objects: &Objects, tree: &TreeId) -> Found<Index> {
@@ -55,23 +85,18 @@ impl Mirror {
     pub async fn differences(&self, one: &TreeId, other: &TreeId) -> Result<Vec<String>> {
         let trees = [one.clone(), other.clone()];
         self.with("compare trees", move |objects| {
-            let [one, other] = trees.map(|tree| objects.find_tree(oid(tree.as_str())?));
-            let diff = objects.diff_tree_to_tree(Some(&one?), Some(&other?), None)?;
-            Ok(diff.deltas().filter_map(|delta| delta.new_file().path_bytes().map(text)).collect())
+            let [one, other] = trees.map(|tree| oid(tree.as_str()));
+            Ok(compare(objects, one?, other?)?.into_iter().map(|difference| difference.path).collect())
         })
         .await
     }
 
-    /// The files that differ between two commits. Absent if any is added or removed.
-    pub async fn edits(&self, from: &CommitId, to: &CommitId) -> Result<Option<Vec<String>>> {
+    /// The files that differ between two commits.
+    pub async fn changes(&self, from: &CommitId, to: &CommitId) -> Result<Vec<Difference>> {
         let commits = [from.clone(), to.clone()];
         self.with("compare commits", move |objects| {
-            let [from, to] = commits.map(|commit| objects.find_commit(oid(commit.as_str())?)?.tree());
-            let diff = objects.diff_tree_to_tree(Some(&from?), Some(&to?), None)?;
-            let edited = |delta: git2::DiffDelta<'_>| {
-                delta.new_file().path_bytes().map(text).filter(|_| delta.status() == git2::Delta::Modified)
-            };
-            Ok(diff.deltas().map(edited).collect())
+            let [from, to] = commits.map(|commit| Found::Ok(objects.find_commit(oid(commit.as_str())?)?.tree_id()));
+            compare(objects, from?, to?)
         })
         .await
     }

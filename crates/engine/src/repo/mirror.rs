@@ -10,6 +10,7 @@ use patchwright_core::redact::redact;
 use patchwright_core::{BranchName, CommitId, Digest, Problem, TreeId};
 use patchwright_protocol::view::CommitView;
 
+use super::entries::compare;
 use super::operator::Repository;
 use super::{commit_id, oid, text, tree_id};
 use crate::failure::{Context, Result, blocking};
@@ -26,6 +27,8 @@ pub struct Mirrors {
     known: Mutex<HashMap<PathBuf, Mirror>>,
 }
 
+type Listing = (git2::Oid, Arc<[String]>);
+
 #[derive(Clone)]
 pub struct Mirror {
     path: PathBuf,
@@ -33,6 +36,8 @@ pub struct Mirror {
     fetching: Arc<tokio::sync::Mutex<bool>>,
     /// Held while the operator's repository is being changed.
     pub writing: Arc<tokio::sync::Mutex<()>>,
+    /// The tree that was last surveyed, and its files. The next one mostly has the same.
+    listed: Arc<Mutex<Option<Listing>>>,
 }
 
 impl Mirrors {
@@ -43,7 +48,7 @@ impl Mirrors {
     pub fn of(&self, repository: &Path) -> Mirror {
         let path =
             self.directory.join(format!("{}.git", Digest::of(repository.as_os_str().as_encoded_bytes()).short()));
-        let new = || Mirror { path, fetching: Arc::default(), writing: Arc::default() };
+        let new = || Mirror { path, fetching: Arc::default(), writing: Arc::default(), listed: Arc::default() };
         self.known.lock().expect("not poisoned").entry(repository.into()).or_insert_with(new).clone()
     }
 }
@@ -190,10 +195,19 @@ impl Mirror {
         commit: &CommitId,
         look: impl FnOnce(&dyn Files) -> T + Send + 'static,
     ) -> Result<T> {
-        let commit = commit.clone();
+        let (commit, listed) = (commit.clone(), self.listed.clone());
         self.with("read the base commit", move |objects| {
             let tree = objects.find_commit(oid(commit.as_str())?)?.tree()?;
-            Ok(look(&TreeFiles { objects, paths: list(objects, &tree)?, tree }))
+            let last = listed.lock().expect("not poisoned").clone();
+            let has_same_files = |(last, _): &Listing| {
+                compare(objects, *last, tree.id()).is_ok_and(|all| all.iter().all(|one| one.is_edit))
+            };
+            let paths = match last.filter(has_same_files) {
+                Some((_, paths)) => paths,
+                None => list(objects, &tree)?.into(),
+            };
+            *listed.lock().expect("not poisoned") = Some((tree.id(), paths.clone()));
+            Ok(look(&TreeFiles { objects, paths, tree }))
         })
         .await
     }
@@ -218,7 +232,7 @@ pub trait Files {
 struct TreeFiles<'a> {
     objects: &'a Objects,
     tree: git2::Tree<'a>,
-    paths: Vec<String>,
+    paths: Arc<[String]>,
 }
 
 impl Files for TreeFiles<'_> {

@@ -119,9 +119,7 @@ pub async fn drop_outdated(job: &Job, checkout: &Checkout, commit: &CommitId, la
         remove_output(job, checkout, &label.caches).await?;
     }
     let builds: Vec<_> = label.caches.iter().filter_map(|path| within(&checkout.files, path)).collect();
-    if !builds.is_empty()
-        && !mirror.edits(&label.commit, commit).await?.is_some_and(|edited| cargo::is_noticed(&edited))
-    {
+    if !builds.is_empty() && !mirror.changes(&label.commit, commit).await?.iter().all(cargo::is_noticed) {
         let members = mirror.entries(&mirror.tree_of(&label.commit).await?, cargo::members).await?;
         let forget = move || {
             builds.iter().filter(|_| !members.is_empty()).try_for_each(|build| cargo::forget(&members, build, 2))

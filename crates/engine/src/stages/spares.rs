@@ -80,8 +80,8 @@ impl Shelves {
         }
         let Some(label) = label else { return Ok(None) };
         // Git would not write the other files again under the new attributes.
-        let changed = job.mirror().changed_paths((label.commit.clone(), commit.clone())).await;
-        if changed.is_ok_and(|paths| !paths.iter().any(|path| path.ends_with(".gitattributes"))) {
+        let changed = job.mirror().changes(&label.commit, commit).await;
+        if changed.is_ok_and(|all| !all.iter().any(|one| one.path.ends_with(".gitattributes"))) {
             return Ok(Some(label));
         }
         checkout.discard().map(|()| None)

@@ -1,17 +1,22 @@
 //! One folder of a commit, seen as if it were the whole repository.
 
+use std::borrow::Cow;
+
 use crate::repo::mirror::Files;
 
 pub struct Folder<'a> {
     pub all: &'a dyn Files,
     /// Empty for the top.
     pub name: &'a str,
-    paths: Vec<String>,
+    paths: Cow<'a, [String]>,
 }
 
 impl<'a> Folder<'a> {
     pub fn new(all: &'a dyn Files, name: &'a str) -> Self {
-        let paths = all.paths().iter().filter_map(|path| below(name, path)).map(String::from).collect();
+        let paths = match name {
+            "" => Cow::Borrowed(all.paths()),
+            _ => all.paths().iter().filter_map(|path| below(name, path)).map(String::from).collect(),
+        };
         Self { all, name, paths }
     }
 }

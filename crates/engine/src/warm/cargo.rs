@@ -6,11 +6,11 @@ use std::io;
 use std::path::Path;
 
 use crate::machine::remove_tree;
-use crate::repo::entries::Entries;
+use crate::repo::entries::{Difference, Entries};
 
-/// Whether Cargo alone keeps its output right when these files are edited, and none comes or goes.
-pub fn is_noticed(edited: &[String]) -> bool {
-    edited.iter().all(|path| path.ends_with(".rs") && !path.contains("build"))
+/// Whether Cargo alone keeps its output right.
+pub fn is_noticed(change: &Difference) -> bool {
+    change.is_edit && change.path.ends_with(".rs") && !change.path.contains("build")
 }
 
 /// The names of the repository's own packages.
