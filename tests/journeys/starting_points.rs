@@ -77,6 +77,10 @@ fn an_edit_made_after_the_copy_blocks_the_merge_and_no_file_is_touched() {
     assert_has(&task.stops_as("blocked"), "are in the way: twice\n");
     assert_eq!((world.git(&["status", "--porcelain"]), read(world.repo.join("edited"))), (before, "new\n".into()));
 
+    let mirror = std::fs::read_dir(world.state.join("mirrors")).unwrap().next().unwrap().unwrap().path();
+    let stored = world.git(&["-C", mirror.to_str().unwrap(), "cat-file", "--batch-all-objects", "--batch-check"]);
+    assert!(!stored.contains(&world.git(&["hash-object", "twice"])), "agents can read the later edit");
+
     world.git(&["stash", "--quiet", "--", "twice"]);
     task.run("resume", &[]);
     task.advance("completed");

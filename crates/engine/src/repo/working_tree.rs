@@ -17,12 +17,19 @@ use crate::failure::{Context, Result, cannot};
 /// It pins the copies, which are made before their tasks have ids.
 const OWNER: &str = "working-tree";
 
-/// What a checkout holds now, as trees in the mirror.
+/// What a checkout holds now. Its objects are not in the mirror, which agents can read.
 struct Present {
     staged: TreeId,
     files: TreeId,
     /// Untracked repositories, which no tree can hold.
     nested: Vec<String>,
+    scratch: tempfile::TempDir,
+}
+
+impl Present {
+    fn lend_to(&self, objects: &git2::Repository) -> Result<(), git2::Error> {
+        objects.odb()?.add_disk_alternate(&self.scratch.path().join("objects").to_string_lossy())
+    }
 }
 
 /// The files that a merge changes, and whose uncommitted state the task has a copy of.
@@ -78,21 +85,25 @@ impl Repository {
             let message = format!("your uncommitted work is not on {branch}, where the task would start");
             return Err(Problem::new(message, format!("`git switch {branch}` first, or leave out an option")));
         }
-        let Present { staged, files, nested } = self.present(mirror).await?;
-        if !nested.is_empty() {
-            let message = format!("your checkout holds a repository that is not a submodule: {}", some_of(&nested));
+        let (present, target) = (self.present(mirror).await?, mirror.path().to_owned());
+        if !present.nested.is_empty() {
+            let message =
+                format!("your checkout holds a repository that is not a submodule: {}", some_of(&present.nested));
             return Err(Problem::new(message, "add it to .gitignore or .git/info/exclude, or make it a submodule"));
         }
         let copy = mirror.with("copy your uncommitted work", move |objects| {
+            let Present { staged, files, .. } = &present;
+            present.lend_to(objects)?;
+            [staged, files].iter().try_for_each(|tree| copy_tree(objects, &target, oid(tree.as_str())?))?;
             let (tip, author) = (objects.find_commit(oid(tip.as_str())?)?, Signature::now("Patchwright", "none")?);
             let commit = |message, tree: &TreeId, parents: &[_]| {
                 objects.commit(None, &author, &author, message, &objects.find_tree(oid(tree.as_str())?)?, parents)
             };
-            if files == tree_id(tip.tree_id()) {
+            if *files == tree_id(tip.tree_id()) {
                 return Ok(None);
             }
-            let staged = objects.find_commit(commit("Staged work", &staged, &[&tip])?)?;
-            commit("Uncommitted work", &files, &[&tip, &staged]).map(commit_id).map(Some)
+            let staged = objects.find_commit(commit("Staged work", staged, &[&tip])?)?;
+            commit("Uncommitted work", files, &[&tip, &staged]).map(commit_id).map(Some)
         });
         let Some(copy) = copy.await? else { return Ok(None) };
         mirror.pin(OWNER, &copy).await.map(|()| Some(copy))
@@ -140,12 +151,7 @@ impl Repository {
         }
         let files: TreeId = git().args(["write-tree", "--missing-ok"]).run(&what).await?.try_into()?;
 
-        let (trees, target) = ([staged.clone(), files.clone()], mirror.path().to_owned());
-        let keep = mirror.with("copy your uncommitted work", move |objects| {
-            objects.odb()?.add_disk_alternate(&store.to_string_lossy())?;
-            trees.iter().try_for_each(|tree| copy_tree(objects, &target, oid(tree.as_str())?))
-        });
-        keep.await.map(|()| Present { staged, files, nested: nested.into_iter().map(String::from).collect() })
+        Ok(Present { staged, files, nested: nested.into_iter().map(String::from).collect(), scratch })
     }
 
     async fn git_path(&self, name: &str) -> Result<PathBuf> {
@@ -157,6 +163,7 @@ impl Repository {
         let (present, checkout) = (self.present(mirror).await?, self.path.clone());
         let (copy, [from, to]) = (copy.clone(), merge.map(CommitId::clone));
         let sort = mirror.with("compare your uncommitted work", move |objects| {
+            present.lend_to(objects)?;
             let commit = |id: &CommitId| objects.find_commit(oid(id.as_str())?);
             let tree = |id: &TreeId| objects.find_tree(oid(id.as_str())?);
             let (from, to, copy) = (commit(&from)?.tree()?, commit(&to)?.tree()?, commit(&copy)?);
